@@ -1,0 +1,58 @@
+"""Which modules and optimisers the compiled engine can stand in for."""
+
+import torch
+from torch import nn
+
+_PLAIN_OPTIONS = {
+    torch.optim.SGD: ("momentum", "weight_decay", "maximize", "fused", "differentiable"),
+    torch.optim.Adam: ("amsgrad", "weight_decay", "maximize", "fused", "differentiable"),
+}
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return any(
+        part._forward_hooks
+        or part._forward_pre_hooks
+        or part._backward_hooks
+        or part._backward_pre_hooks
+        for part in module.modules()
+    ) or any(parameter._backward_hooks for parameter in module.parameters())
+
+
+def obstacle(module: nn.Module, optimizer: torch.optim.Optimizer | None) -> str | None:
+    """Why the compiled engine cannot run `module`, or None if it can."""
+    if type(module) is not nn.Sequential:
+        return f"the network is a {type(module).__name__}, not an nn.Sequential"
+    layers = list(module)
+    if (
+        layers
+        and type(first := layers[0]) is nn.Flatten
+        and (first.start_dim, first.end_dim) == (1, -1)
+    ):
+        del layers[0]
+    if [type(layer) for layer in layers] != [nn.Linear, nn.ReLU] * (len(layers) // 2) + [nn.Linear]:
+        return "the network is not Linear layers with a ReLU between each pair"
+    parameters = list(module.parameters())
+    if len(parameters) != len(layers) + 1:
+        return "the network has tied weights or a layer without a bias"
+    if not all(parameter.requires_grad for parameter in parameters):
+        return "the network has frozen weights"
+    if any(p.dtype != torch.float32 or p.device.type != "cpu" for p in parameters):
+        return "the weights are not float32 on the CPU"
+    if has_hooks(module):
+        return "the network has hooks"
+    return None if optimizer is None else _optimizer_obstacle(optimizer, parameters)
+
+
+def _optimizer_obstacle(
+    optimizer: torch.optim.Optimizer, parameters: list[nn.Parameter]
+) -> str | None:
+    if type(optimizer) not in _PLAIN_OPTIONS:
+        return f"the optimiser is {type(optimizer).__name__}, not SGD or Adam"
+    group, *others = optimizer.param_groups
+    if others or {id(p) for p in group["params"]} != {id(p) for p in parameters}:
+        return "the optimiser does not hold exactly the network's weights, in one group"
+    for option in _PLAIN_OPTIONS[type(optimizer)]:
+        if group[option]:
+            return f"the optimiser uses {option}"
+    return None

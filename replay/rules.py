@@ -1,0 +1,96 @@
+"""How the weights change when rows arrive. Algorithm numbers are those of Riemer et al. 2019."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from everplay.replay.draws import Slots
+
+if TYPE_CHECKING:
+    from everplay.replay.learner import Learner
+
+
+class UpdateRule(Protocol):
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        """Train on the rows in `incoming`, if any, and on whatever the rule recalls."""
+
+
+@dataclass(frozen=True)
+class ExperienceReplay:
+    """Algorithm 4: one optimiser step on the mean loss of the incoming and replayed rows.
+
+    With `separate_means` the loss is mean(incoming) + mean(replayed), as in the MIR paper's code.
+    """
+
+    replayed: int
+    separate_means: bool = False
+
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        recalled = learner.recall(incoming, self.replayed)
+        if self.separate_means:
+            batches = [learner.batch(slots) for slots in (incoming, recalled) if len(slots)]
+        else:
+            batches = [learner.batch(np.concatenate((incoming, recalled)))]
+        learner.engine.apply(learner.engine.gradient(*batches))
+
+
+@dataclass(frozen=True)
+class MetaExperienceReplay:
+    """Algorithm 1: Reptile within each of several batches (β), and across them (γ)."""
+
+    replayed: int
+    batches: int = 1
+    within_rate: float = 0.3
+    across_rate: float = 1.0
+
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        engine = learner.engine
+        before_all = engine.snapshot() if self.across_rate != 1 else None
+        for _ in range(self.batches):
+            slots = np.concatenate((incoming, learner.recall(incoming, self.replayed)))
+            _reptile(learner, slots, self.within_rate)
+        if before_all is not None:
+            engine.move_toward(before_all, 1 - self.across_rate)
+
+
+@dataclass(frozen=True)
+class OneBatchMER:
+    """Algorithm 6: a single batch, with the incoming rows last."""
+
+    replayed: int
+    across_rate: float
+
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        slots = np.concatenate((learner.recall(incoming, self.replayed), incoming))
+        _reptile(learner, slots, self.across_rate)
+
+
+@dataclass(frozen=True)
+class BoostedMER:
+    """Algorithm 7: a single batch, with the incoming rows anywhere and at `boost` × the rate."""
+
+    replayed: int
+    across_rate: float
+    boost: float
+
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        recalled = learner.recall(incoming, self.replayed)
+        place = int(learner.rng.random() * (len(recalled) + 1))
+        slots = np.concatenate((recalled[:place], incoming, recalled[place:]))
+        boosts = np.ones(len(slots), np.float32)
+        boosts[place : place + len(incoming)] = self.boost
+        _reptile(learner, slots, self.across_rate, boosts)
+
+
+def _reptile(
+    learner: "Learner", slots: Slots, rate: float, boosts: np.ndarray | None = None
+) -> None:
+    """One SGD step per row, in order; then θ ← θ₀ + rate × (θ − θ₀)."""
+    engine, batch = learner.engine, learner.batch(slots)
+    if boosts is not None:
+        weights = engine.asarray(boosts)
+        batch = batch._replace(weights=weights * (1 if batch.weights is None else batch.weights))
+    start = engine.snapshot()
+    engine.step_each(batch)
+    engine.move_toward(start, 1 - rate)
