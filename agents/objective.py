@@ -1,0 +1,51 @@
+"""Temporal-difference targets, once for both engines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecNormalize
+
+from everplay.agents.layouts import SeparateObservations, SharedFrames
+from everplay.agents.networks import Networks
+from everplay.replay import Batch, Rows, huber
+
+
+@dataclass
+class TemporalDifference:
+    """Huber(Q(s, a), r + discount × the value of s′ under the target network).
+
+    That value is its best action's or, with `double`, that of the online network's best action
+    (van Hasselt et al. 2016).
+    """
+
+    networks: Networks
+    layout: SeparateObservations | SharedFrames
+    double: bool
+    reward_scale: float
+    first_action: int
+    normalizer: VecNormalize | None
+
+    def __post_init__(self) -> None:
+        self.columns = (*self.layout.columns, "action", "reward", "discount")
+
+    def batch(self, rows: Rows) -> Batch:
+        networks, asarray = self.networks, self.networks.online.asarray
+        observations, following = self.layout.unpack(rows)
+        rewards, actions = rows["reward"], rows["action"]
+        if self.normalizer is not None:
+            observations = np.asarray(self.normalizer.normalize_obs(observations))
+            following = np.asarray(self.normalizer.normalize_obs(following))
+            rewards = self.normalizer.normalize_reward(rewards)
+        if self.reward_scale != 1:
+            rewards *= self.reward_scale
+        if self.first_action:
+            actions -= self.first_action
+        following = networks.encode(following)
+        if self.double:
+            best = networks.online.outputs(following).argmax(1)
+            targets = networks.target.outputs(following)[asarray(np.arange(len(best))), best]
+        else:
+            targets = networks.target.max_outputs(following)
+        targets *= asarray(rows["discount"])
+        targets += asarray(rewards)
+        return Batch(huber, networks.encode(observations), asarray(actions), targets)
