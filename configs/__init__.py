@@ -1,0 +1,1 @@
+"""Hydra config groups. Only what is particular to a game or a sequence lives here."""

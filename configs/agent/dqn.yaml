@@ -1,0 +1,2 @@
+name: dqn
+implementation: everplay.agents.FIFODQN

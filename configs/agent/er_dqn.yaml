@@ -1,0 +1,2 @@
+name: er_dqn
+implementation: everplay.agents.ERDQN

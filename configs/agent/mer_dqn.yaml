@@ -1,0 +1,2 @@
+name: mer_dqn
+implementation: everplay.agents.MERDQN

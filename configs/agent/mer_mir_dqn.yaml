@@ -1,0 +1,2 @@
+name: mer_mir_dqn
+implementation: everplay.agents.MERMIRDQN

@@ -1,0 +1,2 @@
+name: mir_dqn
+implementation: everplay.agents.MIRDQN

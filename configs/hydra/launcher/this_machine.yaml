@@ -1,0 +1,5 @@
+defaults:
+  - joblib
+
+n_jobs: ${workers:${threads}}
+batch_size: "1"

@@ -1,0 +1,1 @@
+"""Runs things: run folders, checkpoints, evaluation, curves and reports."""

@@ -1,0 +1,1 @@
+"""One module for each command of `everplay`. They import torch only once they need it."""

@@ -1,0 +1,98 @@
+"""`everplay train`: start a run, resume one, or launch a sweep."""
+
+import argparse
+import shlex
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from everplay.experiment import composition
+from everplay.experiment.config import FREE_SETTINGS, Config, flatten
+from everplay.experiment.errors import UserError
+from everplay.experiment.folder import fresh_folder, read_config
+from everplay.experiment.sweep import Launch, launching, run_job, sweep_folder
+from everplay.experiment.terminal import print_results
+
+_EPILOG = """\
+main settings:
+  agent=mer_dqn       {agent}
+  env=catcher         {env}
+  tasks=paper         {tasks}
+  obs=state           {obs}
+  frames_per_task, memory_slots, seed, device, engine, threads, checkpoint_seconds
+  render=true         watch while it trains
+  out=FOLDER          the run's folder, or the folder for a sweep's runs
+  resume=RUN          carry on from a run's last checkpoint
+  agent.NAME=VALUE    any setting of the agent, such as agent.learning_rate=0.01
+
+examples:
+  everplay train agent=mer_dqn env=catcher
+  everplay train -m agent=dqn,mer_dqn env=flappy tasks=controls seed=0,1,2
+"""
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "everplay train",
+        description="Train an agent through a sequence of tasks.",
+        epilog=_EPILOG.format(
+            **{name: ", ".join(composition.choices(name)) for name in composition.GROUPS}
+        ),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("settings", nargs="*", metavar="NAME=VALUE")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    parser.add_argument("-cd", "--config-dir", metavar="FOLDER", help="your own config files")
+    parser.add_argument("-cn", "--config-name", metavar="NAME", help="your own top-level config")
+    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="only show the config")
+    options = parser.parse_intermixed_args(arguments)
+    for setting in options.settings:
+        if "=" not in setting and not setting.startswith("~"):
+            raise UserError(f"Settings are written NAME=VALUE, with no spaces, not {setting!r}.")
+    composition.make_importable(options.config_dir)
+    given = dict(composition.split(setting) for setting in options.settings)
+    if "resume" in given:
+        if options.multirun:
+            raise UserError("To resume a sweep, give the command that started it again.")
+        _resume(Path(given.pop("resume")).expanduser(), given)
+    elif options.multirun and not options.cfg:
+        here = "submitit" not in given.get("hydra/launcher", "")
+        with launching() if here else nullcontext() as launch:
+            composition.compose_and_call(options, partial(_job, launch))
+        folder = shlex.quote(sweep_folder(given.get("out")))
+        print(f"Compare the runs with: everplay report {folder}")
+    elif (config := composition.compose_and_call(options, partial(_job, None))) is not None:
+        _train(config, None)
+
+
+def _job(launch: Launch | None, config: Config, job: composition.Job) -> None:
+    run_job(config, job.label, launch if job.on_this_machine else None)
+
+
+def _train(given: Config, resumed: Path | None) -> None:
+    from everplay.experiment.run import execute
+    from everplay.experiment.training import resolve
+
+    config = resolve(given)
+    out = config["out"]
+    folder = resumed or (fresh_folder(config) if out is None else Path(out).expanduser())
+    print_results(execute(config, folder, resume=resumed is not None), folder)
+
+
+def _resume(folder: Path, given: dict[str, str]) -> None:
+    config = read_config(folder)
+    if Path(given.pop("out", folder)).expanduser().resolve() != folder.resolve():
+        raise UserError(f"out conflicts with the resumed run, which stays in {folder}.")
+    saved = flatten(config)
+    for name, text in given.items():
+        parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+        own = saved.get(f"{name}.name", saved.get(name))
+        if name in FREE_SETTINGS:
+            config[name] = parsed["value"]
+        elif parsed["value"] != own:
+            has = f"has {name}={own}" if own is not None else f"does not set {name}"
+            raise UserError(f"{name}={text} conflicts with the resumed run, which {has}.")
+    _train(config | {"render": "render" in given and config["render"]}, folder)

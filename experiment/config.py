@@ -1,0 +1,105 @@
+"""A run's settings as plain data: their types, their defaults and what makes two runs the same."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args, get_origin
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from everplay.experiment.errors import UserError
+
+Config = dict[str, Any]
+
+# These cannot change a result, so they may differ on resuming and between pooled runs.
+FREE_SETTINGS = ("out", "resume", "render", "checkpoint_seconds")
+
+
+@dataclass
+class EvaluationSettings:
+    episodes: int = 20
+    points_per_task: int = 4
+    max_frames: int = 3000
+
+
+@dataclass
+class RunSettings:
+    agent: dict[str, Any] = field(default_factory=dict)
+    env: dict[str, Any] = field(default_factory=dict)
+    tasks: dict[str, Any] = field(default_factory=dict)
+    obs: str = "state"
+    frames_per_task: int = 25_000
+    memory_slots: int | None = None
+    evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    seed: int = 0
+    device: str = "auto"
+    engine: str = "auto"
+    threads: int = 1
+    render: bool = False
+    out: str | None = None
+    resume: str | None = None
+    checkpoint_seconds: float = 300.0
+
+
+def typed(schema: type[Any], values: Mapping[str, Any], prefix: str = "") -> Config:
+    """`values` over the defaults of the dataclass `schema`, each converted to its field's type."""
+    fields = {setting.name: setting for setting in dataclasses.fields(schema)}
+    result = dataclasses.asdict(schema())
+    for name, value in values.items():
+        if name not in fields:
+            raise UserError(f"Unknown setting {prefix}{name}. Choose from: {', '.join(fields)}.")
+        kind: Any = fields[name].type
+        if dataclasses.is_dataclass(kind) and isinstance(value, Mapping):
+            result[name] = typed(kind, value, f"{prefix}{name}.")  # type: ignore[arg-type]
+        else:
+            result[name] = _converted(kind, value, prefix + name)
+    return result
+
+
+def _converted(kind: Any, value: Any, name: str) -> Any:
+    base = get_args(kind)[0] if type(None) in get_args(kind) else kind
+    if base is Any or type(value) is (get_origin(base) or base):
+        return value
+    if base is int:
+        value = _canonical(value)  # 2.5e4 is a whole number too
+    holder = OmegaConf.structured(dataclasses.make_dataclass("Holder", [("value", kind)]))
+    try:
+        holder.value = value
+    except OmegaConfBaseException:
+        nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+        noun = nouns.get(base, "a mapping of settings")
+        raise UserError(f"{name} must be {noun}, not {value!r}.") from None
+    plain: Any = OmegaConf.to_container(holder)
+    return plain["value"]
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Dotted names, as on the command line."""
+    flat: dict[str, Any] = {}
+    for name, value in config.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat
+
+
+def defining(config: Mapping[str, Any]) -> Config:
+    """The settings that can change a result."""
+    return {name: value for name, value in config.items() if name not in FREE_SETTINGS}
+
+
+def digest(config: Mapping[str, Any]) -> str:
+    text = json.dumps(_canonical(defining(config)), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _canonical(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(part) for part in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""`everplay report`: tables and plots of many runs."""

@@ -1,0 +1,1 @@
+"""`everplay reproduce`: the experiments behind the documented results."""
