@@ -13,7 +13,13 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, TrainFr
 from stable_baselines3.common.vec_env import VecEnv
 
 from everplay.agents.buffer import TransitionBuffer
-from everplay.agents.checks import check_arguments, check_device, check_spaces
+from everplay.agents.checks import (
+    check_arguments,
+    check_device,
+    check_loaded,
+    check_spaces,
+    check_unchanged,
+)
 from everplay.agents.loop import TrainingLoop
 from everplay.agents.networks import Networks, compiled_obstacle
 from everplay.agents.policy import CnnPolicy, MlpPolicy, first_value, with_average
@@ -22,6 +28,10 @@ from everplay.agents.settings import DQNSettings
 from everplay.agents.state import agent_state, restore_agent
 from everplay.replay.engines import choose_compiled
 
+_NOT_SETTINGS = (
+    *("device", "custom_objects", "print_system_info", "force_reset"),
+    *("policy_kwargs", "seed", "verbose", "tensorboard_log"),
+)
 _GENERATORS = ("weights", "explore", "replay", "memory", "module", "predict")
 
 
@@ -61,13 +71,10 @@ class ReplayDQN(DQN):
     ) -> None:
         chosen = check_arguments(type(self), policy, policy_kwargs or {}, seed, settings)
         check_device(device)
-        policy_kwargs = dict(policy_kwargs or {})
-        if chosen.plain_sgd:
-            policy_kwargs["optimizer_class"] = torch.optim.SGD
         super().__init__(
             policy if isinstance(policy, str) else with_average(policy),
             env,  # type: ignore[arg-type]
-            policy_kwargs=policy_kwargs,
+            policy_kwargs=dict(policy_kwargs or {}),
             seed=seed,
             device=device,
             verbose=verbose,
@@ -77,6 +84,8 @@ class ReplayDQN(DQN):
         )
         self.__dict__.update(vars(chosen))
         self.frames_seen = 0  # unlike num_timesteps, no call of learn() resets it
+        self.exploration_start = 0
+        self.method = self.settings_class.__name__
         self.loss_sum, self.loss_count = 0.0, 0
         self.return_peak = ReturnPeak(self.gamma)
         self.generators: dict[str, np.random.Generator] = {}
@@ -92,19 +101,23 @@ class ReplayDQN(DQN):
         return self.settings_class(**{name: getattr(self, name) for name in names})
 
     def _setup_model(self) -> None:
-        settings = self.settings
+        check_loaded(self)
+        settings = self._built_with = self.settings
         self._setup_lr_schedule()
         self._convert_train_freq()
         if self.n_envs > 1 and self.train_freq[1] == TrainFrequencyUnit.EPISODE:  # type: ignore[index]
             raise ValueError("train_freq can count episodes only with a single environment.")
+        self.return_peak.gamma = self.gamma
         if not self.generators:  # a loaded agent's carry on
             self.set_random_seed(self.seed)
         elif self.env is not None:
             self.env.seed(int(self.generators["weights"].integers(2**31)))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.generators["weights"].integers(2**63)))
-            spaces = self.observation_space, self.action_space
-            self.policy = self.policy_class(*spaces, self.lr_schedule, **self.policy_kwargs)  # type: ignore[assignment]
+            spaces, kwargs = (self.observation_space, self.action_space), dict(self.policy_kwargs)
+            if settings.plain_sgd:
+                kwargs["optimizer_class"] = torch.optim.SGD
+            self.policy = self.policy_class(*spaces, self.lr_schedule, **kwargs)  # type: ignore[assignment]
         if not self.averaging:
             self.policy.q_net_average = self.policy.q_net
         if self._device_is_free and choose_compiled(self.engine, compiled_obstacle(self.policy)):
@@ -143,10 +156,15 @@ class ReplayDQN(DQN):
         """As in SB3, except that ε and `learning_starts` follow the agent's whole life."""
         if self.env is None:
             raise ValueError("This agent has no environment. Pass one to load() or set_env().")
+        check_unchanged(self._built_with, self.settings)
+        if self.learning_rate != self._built_with.learning_rate:
+            self._built_with.learning_rate = self.learning_rate
+            self._setup_lr_schedule()
+        self._convert_train_freq()
         if reset_num_timesteps or self._last_obs is None:
             self.replay_buffer.cut_episodes(self.n_envs)
             self.return_peak.restart(self.n_envs)
-        if self.exploration_fraction is not None and not self.frames_seen:
+        if self.exploration_fraction is not None and self.frames_seen == self.exploration_start:
             self.exploration_frames = round(self.exploration_fraction * total_timesteps)
         self.update_exploration_rate()
         wanted = bool(callback or progress_bar)
@@ -196,7 +214,8 @@ class ReplayDQN(DQN):
         return actions
 
     def update_exploration_rate(self) -> None:
-        done = min(self.frames_seen / self.exploration_frames, 1) if self.exploration_frames else 1
+        frames = self.frames_seen - self.exploration_start
+        done = min(frames / self.exploration_frames, 1) if self.exploration_frames else 1
         first, last = self.exploration_initial_eps, self.exploration_final_eps
         self.exploration_rate = (1 - done) * first + done * last
 
@@ -216,6 +235,26 @@ class ReplayDQN(DQN):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Into an agent built with the same settings."""
         restore_agent(self, state)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | pathlib.Path | io.BufferedIOBase,
+        env: GymEnv | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Self:
+        """As in SB3. A `seed` reseeds the agent, and any exploration setting starts ε again."""
+        settings = {name: value for name, value in kwargs.items() if name not in _NOT_SETTINGS}
+        check_arguments(cls, "MlpPolicy", {}, kwargs.get("seed"), settings)
+        if "exploration_frames" in kwargs:
+            kwargs.setdefault("exploration_fraction", None)
+        agent = super().load(path, env, *args, **kwargs)
+        if "seed" in kwargs:
+            agent.set_random_seed(kwargs["seed"])
+        if any(name.startswith("exploration_") for name in settings):
+            agent.exploration_start = agent.frames_seen
+        return agent
 
     def set_parameters(self, *args: Any, **kwargs: Any) -> None:
         super().set_parameters(*args, **kwargs)
@@ -253,4 +292,4 @@ class ReplayDQN(DQN):
         return DQN._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_networks", "_device_is_free"]
+        return [*super()._excluded_save_params(), "_networks", "_device_is_free", "_built_with"]

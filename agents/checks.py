@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from everplay.agents.base import ReplayDQN
 
 _OWN_MEMORY = "the agent's class chooses its memory; see buffer_size, n_steps and shared_frames"
+_BUILT_IN = ("gamma", "n_steps", "buffer_size", "recent_share", "shared_frames", "averaging")
 _REFUSED = {
     "replay_buffer_class": _OWN_MEMORY,
     "replay_buffer_kwargs": _OWN_MEMORY,
@@ -59,6 +60,24 @@ def check_arguments(
             "optimizer_class or optimizer_kwargs."
         )
     return agent.settings_class(**settings)
+
+
+def check_loaded(agent: "ReplayDQN") -> None:
+    """SB3's `load` takes any file's settings, whichever class saved it."""
+    if "exploration_schedule" in vars(agent) or agent.method != agent.settings_class.__name__:
+        raise ValueError(
+            f"This file was not saved by {type(agent).__name__}. Load it with its own class; to "
+            "start from its weights, use agent.policy.load_state_dict(other.policy.state_dict())."
+        )
+
+
+def check_unchanged(built_with: DQNSettings, now: DQNSettings) -> None:
+    for name in _BUILT_IN:
+        if getattr(built_with, name, None) != getattr(now, name, None):
+            raise ValueError(
+                f"{name} cannot be changed on an agent that exists. "
+                f"Save it, and use load(path, env, {name}=...)."
+            )
 
 
 def check_device(device: torch.device | str) -> None:

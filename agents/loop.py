@@ -140,7 +140,7 @@ class TrainingLoop:
         agent._n_calls += 1
         if agent._n_calls % (agent.target_update_interval // agent.n_envs or 1) == 0:
             self.networks.target.follow(self.networks.online, agent.tau)
-        if agent.frames_seen < agent.exploration_frames + agent.n_envs:
+        if agent.frames_seen - agent.exploration_start < agent.exploration_frames + agent.n_envs:
             agent.update_exploration_rate()
         if self.log_interval and agent.num_timesteps - self.logged_at >= _FRAMES_BETWEEN_LOGS:
             self.logged_at = agent.num_timesteps

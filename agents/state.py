@@ -21,6 +21,7 @@ _ATTRIBUTES = {
     "loss_sum": "loss_sum",
     "loss_count": "loss_count",
     "exploration_frames": "exploration_frames",
+    "exploration_start": "exploration_start",
     "observations": "_last_obs",
 }
 

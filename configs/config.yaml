@@ -4,7 +4,6 @@ defaults:
   - tasks: paper
   - obs: state
   - agent: mer_dqn
-  - optional tuned: ${obs}/${agent}
   - _self_
   - override hydra/launcher: this_machine
   - override hydra/hydra_logging: none

@@ -2,9 +2,9 @@
 
 import gymnasium
 
-from everplay.envs.sequence import DriftingSequence, TaskSequence
+from everplay.envs.sequence import DriftingSequence, TaskSequence, set_attributes
 
-__all__ = ["DriftingSequence", "TaskSequence"]
+__all__ = ["DriftingSequence", "TaskSequence", "set_attributes"]
 
 for _game in ("Catcher", "FlappyBird"):
     gymnasium.register(

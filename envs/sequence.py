@@ -6,6 +6,7 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.classic_control.cartpole import CartPoleEnv
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
@@ -162,3 +163,7 @@ def set_attributes(env: Env, values: Mapping[str, Any]) -> None:
                 f"It has: {', '.join(known)}."
             )
         env.set_wrapper_attr(name, value)
+    # CartPole works these out only in its constructor; stale ones would give impossible physics.
+    if isinstance(pole := env.unwrapped, CartPoleEnv):
+        pole.total_mass = values.get("total_mass", pole.masspole + pole.masscart)
+        pole.polemass_length = values.get("polemass_length", pole.masspole * pole.length)

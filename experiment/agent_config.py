@@ -1,6 +1,7 @@
 """From the `agent` settings to an agent."""
 
 import pkgutil
+from functools import partial
 
 import torch
 
@@ -41,7 +42,8 @@ def resolve_agent(config: Config) -> Config:
 def build_agent(config: Config, env: Env) -> ReplayDQN:
     agent = config["agent"]
     settings = {name: value for name, value in agent.items() if name not in _ABOUT_THE_CLASS}
-    return _agent_class(agent)(
+    build = partial(
+        _agent_class(agent),
         agent["policy"],
         env,
         policy_kwargs={
@@ -54,12 +56,19 @@ def build_agent(config: Config, env: Env) -> ReplayDQN:
         **settings,
         **{name: config[top_level] for name, top_level in _TOP_LEVEL.items()},
     )
+    try:
+        return build()
+    except (AssertionError, RuntimeError) as error:  # how SB3 and torch refuse a shape
+        raise UserError(
+            f"agent.policy={agent['policy']} cannot take observations of shape "
+            f"{env.observation_space.shape}: {str(error).splitlines()[0]}"
+        ) from None
 
 
 def _agent_class(agent: Config) -> type[ReplayDQN]:
-    if "implementation" not in agent or "name" not in agent:
+    if "implementation" not in agent:
         raise UserError(
-            "An agent's config needs `name` and `implementation`. To start from one of ours, "
+            "An agent's config needs an `implementation`. To start from one of ours, "
             "begin the file with `defaults: [mer_dqn]`."
         )
     try:

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+from pathlib import Path
 
 from everplay.experiment.errors import RunStopped, UserError
 
@@ -39,6 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("command", choices=_COMMANDS, help=argparse.SUPPRESS)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    sys.path.append(str(Path.cwd()))  # where users keep their own agents and environments
     try:
         importlib.import_module(f"everplay.experiment.commands.{command}").main(arguments[1:])
     except RunStopped as stop:

@@ -29,7 +29,6 @@ from everplay.experiment.config import Config, RunSettings
 from everplay.experiment.errors import UserError
 from everplay.experiment.sweep import sweep_folder
 
-GROUPS = ("agent", "env", "tasks", "obs")
 _PATHS = ("out", "resume")
 
 
@@ -59,9 +58,17 @@ def choices(group: str) -> list[str]:
     return sorted(path.stem for path in Path(configs.__file__).with_name(group).glob("*.yaml"))
 
 
-def make_importable(config_dir: str | None) -> None:
-    """Users keep their agents and environments in the working folder, or beside their configs."""
-    sys.path += [str(Path(folder).resolve()) for folder in (config_dir, ".") if folder]
+def _own_folder(config_dir: str) -> str:
+    """Hydra would pass over a file that is named like one of ours, in silence."""
+    folder, ours = Path(config_dir).expanduser().resolve(), Path(configs.__file__).parent
+    for path in ours.rglob("*.yaml"):
+        theirs = folder / path.relative_to(ours)
+        if theirs.exists() and theirs.read_bytes() != path.read_bytes():
+            raise UserError(
+                f"{theirs} has the name of a file that comes with everplay. Rename it; "
+                f"it can start from that one with `defaults: [{path.stem}, _self_]`."
+            )
+    return str(folder)
 
 
 def split(setting: str) -> tuple[str, str]:
@@ -75,21 +82,28 @@ def split(setting: str) -> tuple[str, str]:
 
 def compose_and_call(
     options: argparse.Namespace, for_each_job: Callable[[Config, Job], None]
-) -> Config | None:
-    """Returns a single run's config. A sweep's go to `for_each_job`, through the launcher."""
+) -> tuple[Config | None, str | None]:
+    """Returns a single run's config, or the folder of a sweep, whose jobs go to `for_each_job`."""
     # Untyped, so that `config.typed` does the checking, with messages that name what is valid.
-    ConfigStore.instance().store("run_settings", dataclasses.asdict(RunSettings()))
+    options.config_dir = options.config_dir and _own_folder(options.config_dir)
+    defaults = RunSettings(config_dir=options.config_dir and _no_interpolation(options.config_dir))
+    ConfigStore.instance().store("run_settings", dataclasses.asdict(defaults))
     SourcesRegistry.instance().types["file"] = FileConfigSource
     swept = dict(map(split, options.settings)).get("threads", "")
     most = max(map(int, re.findall(r"\d+", swept)), default=1)
-    OmegaConf.register_new_resolver("sweep_folder", sweep_folder, replace=True)
+    folders: list[str] = []
+
+    def folder(out: str | None) -> str:
+        folders.append(sweep_folder(out))
+        return folders[-1]
+
+    OmegaConf.register_new_resolver("sweep_folder", folder, replace=True)
     OmegaConf.register_new_resolver(
         "workers", lambda threads: max(joblib.cpu_count() // max(threads, most), 1), replace=True
     )
-    search_path, single = list(sys.path), []
+    single = []
 
     def task(composed: DictConfig) -> None:
-        sys.path += [folder for folder in search_path if folder not in sys.path]
         state = HydraConfig.get()
         given: Any = OmegaConf.to_container(state.overrides.task)
         label = " ".join(s.lstrip("+") for s in given if split(s)[0] not in _PATHS)
@@ -108,7 +122,7 @@ def compose_and_call(
     with patch.object(sys, "argv", arguments), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
         try:
             hydra.main("pkg://everplay.configs", "config", version_base="1.3")(task)()
-            return _plain(single[0]) if single else None
+            return (_plain(single[0]), None) if single else (None, next(iter(folders), None))
         except (HydraException, OmegaConfBaseException) as error:
             raise UserError(_explain(error)) from None
 
@@ -123,10 +137,13 @@ def _plain(composed: DictConfig) -> Config:
 def _for_hydra(setting: str) -> str:
     name, value = split(setting)
     if name in _PATHS:
-        text = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-        return f"{name}={QuotedString(text, Quote.single).with_quotes()}"
+        return f"{name}={QuotedString(_no_interpolation(value), Quote.single).with_quotes()}"
     # The config files list few of an agent's or an environment's settings, yet all may be set.
-    return f"++{setting}" if re.match(r"(agent|env|tasks|evaluation)\.", setting) else setting
+    return f"++{setting}" if re.match(r"(agent|env|tasks|obs|evaluation)\.", setting) else setting
+
+
+def _no_interpolation(text: str) -> str:
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def _explain(error: Exception) -> str:

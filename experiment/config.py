@@ -14,8 +14,10 @@ from everplay.experiment.errors import UserError
 
 Config = dict[str, Any]
 
+GROUPS = ("agent", "env", "tasks", "obs")
+
 # These cannot change a result, so they may differ on resuming and between pooled runs.
-FREE_SETTINGS = ("out", "resume", "render", "checkpoint_seconds")
+FREE_SETTINGS = ("out", "resume", "config_dir", "render", "checkpoint_seconds")
 
 
 @dataclass
@@ -30,7 +32,7 @@ class RunSettings:
     agent: dict[str, Any] = field(default_factory=dict)
     env: dict[str, Any] = field(default_factory=dict)
     tasks: dict[str, Any] = field(default_factory=dict)
-    obs: str = "state"
+    obs: dict[str, Any] = field(default_factory=dict)
     frames_per_task: int = 25_000
     memory_slots: int | None = None
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
@@ -41,6 +43,7 @@ class RunSettings:
     render: bool = False
     out: str | None = None
     resume: str | None = None
+    config_dir: str | None = None  # set by --config-dir; the user's classes may be imported from it
     checkpoint_seconds: float = 300.0
 
 

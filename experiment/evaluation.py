@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -83,6 +84,12 @@ class ContinualEvalCallback(BaseCallback):
         return True
 
     def _on_training_end(self) -> None:
+        if self.model.n_envs > 1 and self._frames < self._end <= self.model.num_timesteps:
+            warnings.warn(
+                "Not every task was reached: each environment plays frames_per_task frames of "
+                f"each, which takes {self._end * self.model.n_envs:,} timesteps in all.",
+                stacklevel=1,
+            )
         if self.steps[-1] != self._frames * self.model.n_envs:
             self._score()
 

@@ -26,8 +26,8 @@ def describe(config: Config) -> str:
     env = config["env"]
     place = env["id"] if env["name"] == "gym" else env["name"]
     parts = [config["agent"]["name"], place, config["tasks"]["name"], f"seed{config['seed']}"]
-    if config["obs"] != "state":
-        parts.insert(2, config["obs"])
+    if config["obs"]["name"] != "state":
+        parts.insert(2, config["obs"]["name"])
     return "-".join(re.sub(r"\W+", "_", str(part))[:40] for part in parts)
 
 

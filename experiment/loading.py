@@ -8,7 +8,7 @@ from everplay.agents import ReplayDQN
 from everplay.experiment.checkpoint import load_checkpoint
 from everplay.experiment.config import Config
 from everplay.experiment.errors import UserError
-from everplay.experiment.folder import holds_run
+from everplay.experiment.folder import CONFIG, holds_run, read_config
 from everplay.experiment.training import GameTraining, resolve
 
 
@@ -25,7 +25,8 @@ def load_run(folder: Path, device: str = "auto") -> tuple[Config, GameTraining]:
             if holds_run(folder)
             else f"{folder} is not a run folder."
         )
-    config = resolve(state["config"] | {"device": device, "engine": "auto"})
+    config_dir = read_config(folder).get("config_dir") if (folder / CONFIG).exists() else None
+    config = resolve(state["config"] | {"device": device, "config_dir": config_dir})
     training = GameTraining(config)
     training.load_state_dict(state)
     return config, training

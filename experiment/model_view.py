@@ -23,7 +23,7 @@ from everplay.agents.policy import first_value
 from everplay.envs import TaskSequence
 from everplay.envs.sequence import Env
 from everplay.experiment.episodes import Replayable
-from everplay.experiment.scoring import Policy
+from everplay.experiment.scoring import Policy, Tally
 
 _BOOKKEEPING = (
     Monitor,
@@ -50,7 +50,7 @@ def sequence_and_tasks(venv: VecEnv) -> tuple[TaskSequence, list[Env]]:
         raise ValueError(
             f"ContinualEvalCallback needs a model that trains on a TaskSequence, not on {env}."
         )
-    tasks = env.tasks
+    tasks: list[Env] = [Tally(task) if wrappers else task for task in env.tasks]
     for wrapper in reversed(wrappers):
         tasks = [copy.deepcopy(wrapper, {id(wrapper.env): task}) for task in tasks]
     return env, tasks

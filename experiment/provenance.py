@@ -2,6 +2,9 @@
 
 import hashlib
 import platform
+import sys
+import sysconfig
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,15 +17,34 @@ _SOURCES = ("agents", "configs", "envs", "experiment", "replay")
 _PACKAGES = ("everplay", "torch", "numpy", "numba", "gymnasium", "stable-baselines3")
 
 
-@cache
-def fingerprint(*more_files: Path) -> str:
-    """Of everplay's source, wherever it is installed, and of any files of the user's own."""
-    own = [path for folder in _SOURCES for path in (_ROOT / folder).rglob("*.[py]*")]
-    chosen = [path for path in own if path.suffix in (".py", ".yaml")]
-    digest = hashlib.sha256()
-    for path in [*sorted(chosen, key=Path.as_posix), *(f for f in more_files if f not in chosen)]:
-        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+def fingerprint(parts: Iterable[object] = ()) -> str:
+    """Of everplay's source, and of the user's own files that define the classes of `parts`."""
+    modules = {sys.modules.get(kind.__module__) for part in parts for kind in type(part).__mro__}
+    files = {Path(name) for module in modules if (name := getattr(module, "__file__", None))}
+    users = [path for path in files if not is_ours(path) and not _is_installed(path)]
+    digest = hashlib.sha256(_our_source())
+    for source in sorted(map(_source, users)):
+        digest.update(source)
     return digest.hexdigest()[:12]
+
+
+def is_ours(path: Path) -> bool:
+    return any(path.is_relative_to(_ROOT / folder) for folder in _SOURCES)
+
+
+def _is_installed(path: Path) -> bool:
+    return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+@cache
+def _our_source() -> bytes:
+    files = [path for folder in _SOURCES for path in (_ROOT / folder).rglob("*")]
+    chosen = [path for path in files if path.suffix in (".py", ".yaml")]
+    return b"".join(map(_source, sorted(chosen, key=Path.as_posix)))
+
+
+def _source(path: Path) -> bytes:
+    return path.read_bytes().replace(b"\r\n", b"\n")
 
 
 def versions() -> dict[str, Any]:

@@ -29,7 +29,7 @@ def execute(
 ) -> Results:
     """Train `config` in `folder`. With `resume`, carry on from whatever that already holds."""
     training = GameTraining(config)
-    code = fingerprint(training.source_file)
+    code = fingerprint(training.parts())
     if resume and (folder / RESULTS).exists():
         return _finished(config, folder, code)
     with ExitStack() as stack:

@@ -3,13 +3,15 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import EzPickle
 
 from everplay.envs.arcade import Arcade
-from everplay.envs.sequence import Env
+from everplay.envs.sequence import Env, Step
 from everplay.envs.single import GameEnv
 
 # From a batch of observations to a batch of actions.
@@ -60,22 +62,34 @@ class Scorer:
         return points
 
     def _play_copies(self, task: Env, seeds: list[int], policy: Policy) -> list[float]:
+        task = task if task.has_wrapper_attr("task_return") else Tally(task)
         envs = [quiet_copy(task) for _ in seeds]
         seen = {k: env.reset(seed=seeds[k])[0] for k, env in enumerate(envs)}
-        returns = [0.0] * len(envs)
         for _ in range(self.max_frames):
             actions = policy(_stack(list(seen.values())))
             for k, action in zip(list(seen), actions, strict=True):
-                seen[k], reward, terminated, truncated, _ = envs[k].step(action)
-                returns[k] += float(reward)
+                seen[k], _, terminated, truncated, _ = envs[k].step(action)
                 if terminated or truncated:
                     del seen[k]
             if not seen:
                 break
-        scores = [getattr(env.unwrapped, "points", 0) for env in envs] if is_game(task) else returns
+        scores = [
+            env.get_wrapper_attr("points" if is_game(task) else "task_return") for env in envs
+        ]
         for env in envs:
             env.close()
         return scores
+
+
+class Tally(gym.Wrapper[Any, Any, Any, Any]):
+    """Adds up a task's own rewards, beneath any wrapper that rescales them for the learner."""
+
+    task_return = 0.0
+
+    def step(self, action: Any) -> Step:
+        result = self.env.step(action)
+        self.task_return += float(result[1])
+        return result
 
 
 def is_game(env: Env) -> bool:
@@ -98,6 +112,11 @@ def quiet_copy(env: Env) -> Env:
         raise ValueError(
             f"Tasks are scored on copies, but {env} cannot be copied: {error}"
         ) from None
+    if isinstance(layer, EzPickle):
+        # Box2D and MuJoCo environments are built anew, without what was set on them since.
+        for name, value in vars(layer).items():
+            if isinstance(value, Number | str | np.ndarray) or type(value).__name__ == "MjModel":
+                vars(twin.unwrapped)[name] = copy.deepcopy(value)
     twin.unwrapped.render_mode = None if env.render_mode == "human" else env.unwrapped.render_mode
     return twin
 

@@ -12,18 +12,34 @@ from everplay.envs.games import CONTROL_SCHEMES
 from everplay.envs.sequence import Env, set_attributes
 from everplay.experiment.config import Config
 from everplay.experiment.errors import UserError
+from everplay.experiment.scoring import quiet_copy
 
 _NOT_ARGUMENTS = ("name", "id", "backend", "schedule")
+# For each config group: its kinds, and its other settings.
+_GROUPS = {
+    "tasks": (("in_order", "reverse", "drift", "controls"), ("settings", "mixed_every")),
+    "obs": (("state", "pixels"), ("frame_size", "frame_stack")),
+}
 _BACKENDS = {"native": "everplay/", "ple": "everplay/PLE"}
 
 
-def resolve_env(env: Config) -> Config:
-    """Keep only the schedule that applies."""
-    env = dict(env)
+def resolve_tasks(config: Config) -> Config:
+    """Check `env`, `tasks` and `obs`, and keep only the schedule that applies."""
+    env, tasks = dict(config["env"]), {"kind": "in_order"} | config["tasks"]
     if not isinstance(env.get("id"), str):
         raise UserError("env.id must name a Gymnasium environment, such as CartPole-v1.")
     env.setdefault("schedule", env.pop("schedules", {}).get(env["id"], [{}]))
-    return env
+    for group, given in (("tasks", tasks), ("obs", config["obs"])):
+        kinds, others = _GROUPS[group]
+        if unknown := given.keys() - {"name", "kind", *others}:
+            raise UserError(
+                f"Unknown setting {group}.{min(unknown)}. Choose from: kind, {', '.join(others)}."
+            )
+        if given.get("kind") not in kinds:
+            raise UserError(f"{group}.kind must be one of {', '.join(kinds)}.")
+    if _is_game(env) and (misplaced := env.keys() & {"obs", *_GROUPS["obs"][1]}):
+        raise UserError(f"Use obs=pixels and obs.frame_size=N, not env.{min(misplaced)}.")
+    return config | {"env": env, "tasks": tasks}
 
 
 def build_sequence(config: Config, render_mode: str | None = None) -> TaskSequence:
@@ -31,11 +47,13 @@ def build_sequence(config: Config, render_mode: str | None = None) -> TaskSequen
     names = [_task_name(task, settings) for task in settings]
     tasks = [make_task(config, task, render_mode) for task in settings]
     mixed_every = config["tasks"].get("mixed_every")
-    if config["tasks"]["name"] != "drift":
+    if config["tasks"]["kind"] != "drift":
         return TaskSequence(tasks, config["frames_per_task"], names, mixed_every)
     if mixed_every:
         raise UserError("tasks=drift has no separate tasks for tasks.mixed_every to mix.")
     drifting = {key: [task.get(key) for task in settings] for key in _varying(settings)}
+    if not drifting:
+        raise UserError("tasks=drift has nothing to change. Give it some tasks.settings.")
     for key, values in drifting.items():
         if not all(isinstance(value, Real) for value in values):
             raise UserError(f"tasks=drift needs a number for {key} in every task, not {values}.")
@@ -45,14 +63,10 @@ def build_sequence(config: Config, render_mode: str | None = None) -> TaskSequen
 
 def task_settings(config: Config) -> list[Config]:
     env, tasks = config["env"], config["tasks"]
-    if unknown := tasks.keys() - {"name", "settings", "mixed_every"}:
-        raise UserError(
-            f"Unknown setting tasks.{min(unknown)}. Choose from: settings, mixed_every."
-        )
     schedule = _as_mappings(env["schedule"], "env.schedule", [])
     if "settings" in tasks:
         schedule = _as_mappings(tasks["settings"], "tasks.settings", _varying(schedule))
-    if tasks["name"] == "controls":
+    if tasks["kind"] == "controls":
         if not _is_game(env):
             raise UserError("tasks=controls is defined only for env=catcher and env=flappy.")
         easiest = {key: env.get(key, value) for key, value in schedule[0].items() if key != "name"}
@@ -64,7 +78,7 @@ def task_settings(config: Config) -> list[Config]:
                 f"env.{key} would have no effect, because each task of tasks={tasks['name']} sets "
                 f"{key}. Use tasks=custom 'tasks.settings=[{{{key}: {env[key]}}}]' in its place."
             )
-    return schedule[::-1] if tasks["name"] == "reverse" else schedule
+    return schedule[::-1] if tasks["kind"] == "reverse" else schedule
 
 
 def make_task(config: Config, settings: Config, render_mode: str | None = None) -> Env:
@@ -77,17 +91,24 @@ def make_task(config: Config, settings: Config, render_mode: str | None = None) 
         if backend not in _BACKENDS:
             raise UserError(f"Unknown env.backend {backend!r}. Choose from: native, ple.")
         name = name.replace(_BACKENDS["native"], _BACKENDS[backend])
-        values["obs"] = "state" if config["obs"] == "state" else "pixels"
-    elif config["obs"] != "state" or "backend" in env:
+        frames = {key: config["obs"][key] for key in _GROUPS["obs"][1] if key in config["obs"]}
+        values |= {"obs": config["obs"]["kind"], **frames}
+    elif config["obs"]["kind"] != "state" or "backend" in env:
         raise UserError("obs and env.backend apply only to env=catcher and env=flappy.")
     try:
         arguments = {key: values.pop(key) for key in _constructor_takes(name, values)}
         if render_mode:
             arguments["render_mode"] = render_mode
         task = gym.make(name, disable_env_checker=True, **arguments)
-    except (gym.error.Error, ImportError, TypeError) as error:
-        raise UserError(f"Cannot make {name}: {error}") from None
-    set_attributes(task, values)
+        set_attributes(task, values)
+        if values:  # nothing has checked these, so a bad one would show only once training began
+            trial = quiet_copy(task)
+            trial.reset(seed=0)
+            trial.step(trial.action_space.sample())
+    except Exception as error:
+        plain = isinstance(error, ValueError | ImportError | gym.error.Error)
+        reason = error if plain else f"{error!r}, with {_arguments(env) | settings}"
+        raise UserError(f"Cannot make {name}: {reason}") from None
     return task
 
 

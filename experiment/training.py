@@ -1,11 +1,13 @@
 """An agent on a task sequence, with all that it takes to stop and carry on exactly."""
 
-import inspect
+import sys
 import time
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
@@ -14,14 +16,15 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.preprocessing import maybe_transpose
 
 from everplay.experiment.agent_config import build_agent, resolve_agent
-from everplay.experiment.config import Config, RunSettings, typed
+from everplay.experiment.config import GROUPS, Config, RunSettings, typed
 from everplay.experiment.curves import Curves
 from everplay.experiment.episodes import Replayable
 from everplay.experiment.errors import UserError
 from everplay.experiment.evaluation import ContinualEvalCallback
+from everplay.experiment.provenance import is_ours
 from everplay.experiment.scoring import is_game
 from everplay.experiment.tags import task_tags
-from everplay.experiment.tasks import build_sequence, resolve_env
+from everplay.experiment.tasks import build_sequence, resolve_tasks
 
 _LOGS_PER_TASK = 25
 
@@ -32,7 +35,12 @@ def resolve(config: Config) -> Config:
     for name in ("threads", "checkpoint_seconds"):
         if not config[name] > 0:
             raise UserError(f"{name} must be above 0, not {config[name]}.")
-    return resolve_agent(config) | {"env": resolve_env(config["env"])}
+    for group in GROUPS:
+        if "name" not in config[group]:
+            raise UserError(f"The {group} config needs a `name`, which labels its runs.")
+    if config["config_dir"] and config["config_dir"] not in sys.path:
+        sys.path.append(config["config_dir"])
+    return resolve_tasks(resolve_agent(config))
 
 
 class GameTraining:
@@ -49,13 +57,28 @@ class GameTraining:
         self.curves = Curves()
         self.steps_per_task = self.sequence.frames_per_task
         self.total_steps = self.steps_per_task * len(self.sequence.tasks)
-        self.source_file = Path(inspect.getfile(type(self.agent)))
         self._threads = config["threads"]
         self._log_interval = max(self.steps_per_task // _LOGS_PER_TASK, 1)
 
     @property
     def steps(self) -> int:
         return self.sequence.frames
+
+    def parts(self) -> Iterator[object]:
+        """Everything whose class may be the user's own."""
+        settings = self.agent.settings
+        yield from (
+            self.agent,
+            settings,
+            settings.eviction(),
+            settings.retrieval(),
+            settings.rule(),
+        )
+        for layer in self.sequence.tasks:
+            while isinstance(layer, gym.Wrapper):
+                yield layer
+                layer = layer.env
+            yield layer
 
     def train(self, between_updates: Callable[[], None]) -> None:
         """Train to the end. `state_dict` is whole whenever `between_updates` is called."""
@@ -71,7 +94,9 @@ class GameTraining:
                 log_interval=None,
                 reset_num_timesteps=False,
             )
-        except FloatingPointError as error:
+        except (FloatingPointError, ValueError) as error:
+            if not is_ours(Path(traceback.extract_tb(error.__traceback__)[-1].filename)):
+                raise  # a fault in the user's environment, who needs the traceback
             raise UserError(str(error).replace("learning_rate", "agent.learning_rate")) from None
 
     def results(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 # @package _global_
 # The MER paper's set-up: four 84×84 frames and the 2015 Atari network.
-obs: pixels
-env:
+obs:
+  name: pixels
+  kind: pixels
   frame_size: 84
   frame_stack: 4
 agent:

@@ -1,7 +1,8 @@
 # @package _global_
 # Small frames and a fully connected network, which the compiled engine runs.
-obs: small_pixels
-env:
+obs:
+  name: small_pixels
+  kind: pixels
   frame_size: 32
   frame_stack: 2
 agent:

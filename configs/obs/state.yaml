@@ -1,2 +1,2 @@
-# @package _global_
-obs: state
+name: state
+kind: state

@@ -1,1 +1,2 @@
 name: controls
+kind: controls

@@ -1,1 +1,2 @@
 name: drift
+kind: drift

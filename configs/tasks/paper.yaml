@@ -1,1 +1,2 @@
 name: paper
+kind: in_order

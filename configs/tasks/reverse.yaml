@@ -1,1 +1,2 @@
 name: reverse
+kind: reverse

@@ -1,19 +1,22 @@
 """`everplay train`: start a run, resume one, or launch a sweep."""
 
 import argparse
+import json
 import shlex
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from everplay.experiment import composition
-from everplay.experiment.config import FREE_SETTINGS, Config, flatten
+from everplay.experiment.config import FREE_SETTINGS, GROUPS, Config, flatten
 from everplay.experiment.errors import UserError
 from everplay.experiment.folder import fresh_folder, read_config
-from everplay.experiment.sweep import Launch, launching, run_job, sweep_folder
+from everplay.experiment.sweep import Launch, launching, run_job
 from everplay.experiment.terminal import print_results
 
 _EPILOG = """\
@@ -38,9 +41,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         "everplay train",
         description="Train an agent through a sequence of tasks.",
-        epilog=_EPILOG.format(
-            **{name: ", ".join(composition.choices(name)) for name in composition.GROUPS}
-        ),
+        epilog=_EPILOG.format(**{name: ", ".join(composition.choices(name)) for name in GROUPS}),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("settings", nargs="*", metavar="NAME=VALUE")
@@ -52,20 +53,27 @@ def main(arguments: list[str]) -> None:
     for setting in options.settings:
         if "=" not in setting and not setting.startswith("~"):
             raise UserError(f"Settings are written NAME=VALUE, with no spaces, not {setting!r}.")
-    composition.make_importable(options.config_dir)
     given = dict(composition.split(setting) for setting in options.settings)
     if "resume" in given:
         if options.multirun:
             raise UserError("To resume a sweep, give the command that started it again.")
+        if options.config_dir:
+            given["config_dir"] = json.dumps(str(Path(options.config_dir).resolve()))
         _resume(Path(given.pop("resume")).expanduser(), given)
     elif options.multirun and not options.cfg:
         here = "submitit" not in given.get("hydra/launcher", "")
         with launching() if here else nullcontext() as launch:
-            composition.compose_and_call(options, partial(_job, launch))
-        folder = shlex.quote(sweep_folder(given.get("out")))
-        print(f"Compare the runs with: everplay report {folder}")
-    elif (config := composition.compose_and_call(options, partial(_job, None))) is not None:
+            _start(options, launch)
+    else:
+        _start(options, None)
+
+
+def _start(options: argparse.Namespace, launch: Launch | None) -> None:
+    config, sweep = composition.compose_and_call(options, partial(_job, launch))
+    if config is not None:
         _train(config, None)
+    if sweep is not None:
+        print(f"Compare the runs with: everplay report {shlex.quote(sweep)}")
 
 
 def _job(launch: Launch | None, config: Config, job: composition.Job) -> None:
@@ -88,7 +96,10 @@ def _resume(folder: Path, given: dict[str, str]) -> None:
         raise UserError(f"out conflicts with the resumed run, which stays in {folder}.")
     saved = flatten(config)
     for name, text in given.items():
-        parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+        try:
+            parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+        except (yaml.YAMLError, OmegaConfBaseException):
+            raise UserError(f"Cannot read the value in {name}={text}.") from None
         own = saved.get(f"{name}.name", saved.get(name))
         if name in FREE_SETTINGS:
             config[name] = parsed["value"]

@@ -29,12 +29,10 @@ def main(arguments: list[str]) -> None:
 
     import torch
 
-    from everplay.experiment.composition import make_importable
     from everplay.experiment.loading import load_run
     from everplay.experiment.viewer.player import Player
     from everplay.experiment.viewer.watch import record, watch
 
-    make_importable(None)
     torch.set_num_threads(1)
     players = []
     for folder in options.runs:

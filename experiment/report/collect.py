@@ -89,15 +89,20 @@ def collect(roots: Sequence[Path]) -> Collection:
 
 
 def run_folders(roots: Iterable[Path]) -> list[Path]:
-    found: dict[Path, Path] = {}
+    found, seen = [], set()
     for root in roots:
         if not root.is_dir():
             raise UserError(f"{root} is not a folder.")
-        for folder, _, files in os.walk(root):
+        for folder, inside, files in os.walk(root, followlinks=True):
+            inside.sort()
+            if (real := Path(folder).resolve()) in seen:
+                inside.clear()
+                continue
+            seen.add(real)
             # A config.yaml alone may be anybody's; a run leaves its lock file beside it.
             if set(files) & (set(RUN_FILES) - {CONFIG}) or {CONFIG, ".lock"} <= set(files):
-                found.setdefault(Path(folder).resolve(), Path(folder))
-    return sorted(found.values())
+                found.append(Path(folder))
+    return sorted(found)
 
 
 def _conditions(config: Config) -> Config:

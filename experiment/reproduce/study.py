@@ -1,7 +1,7 @@
 """A study is some sweeps, each with a folder of its own, and the tables that are read from them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,7 +33,7 @@ class Cell:
     """The runs of one sweep that have these values of their dotted settings."""
 
     sweep: str
-    where: dict[str, object]
+    where: Mapping[str, object]
     metric: str = "retained"
 
 

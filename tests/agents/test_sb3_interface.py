@@ -247,3 +247,32 @@ def test_weights_are_ordinary_tensors_and_outside_changes_count(weights):
 def test_what_cannot_be_honoured_is_refused_by_name(settings, words):
     with pytest.raises(ValueError, match=words):
         MERDQN("MlpPolicy", **{"env": "CartPole-v1"} | settings)
+
+
+def test_arguments_to_load_are_honoured_or_refused(weights):
+    kwargs = {"net_arch": [8]}
+    MERDQN(*CARTPOLE, policy_kwargs=kwargs, exploration_frames=10, seed=0).learn(120).save("agent")
+
+    def continued(**arguments):
+        return MERDQN.load("agent", gym.make("CartPole-v1"), **arguments).learn(50)
+
+    same, again, other = (weights(continued(seed=seed).policy) for seed in (1, 1, 2))
+    assert (same == again).all() and (same != other).any()
+    assert continued(policy_kwargs=kwargs).exploration_rate < 0.1
+    restarted = continued(exploration_frames=100, exploration_final_eps=0)
+    assert restarted.exploration_rate == 0.5
+    with pytest.raises(ValueError, match="optimize_memory_usage"):
+        continued(optimize_memory_usage=True)
+    DQN(*CARTPOLE, buffer_size=10).save("stock")
+    for path in ("agent", "stock"):
+        with pytest.raises(ValueError, match="not saved by ERDQN"):
+            ERDQN.load(path)
+
+
+def test_changed_attributes_are_honoured_or_refused():
+    agent = ERDQN(*CARTPOLE, learning_starts=0)
+    agent.learning_rate, agent.train_freq = 0.25, 5
+    assert agent.learn(10).policy.optimizer.param_groups[0]["lr"] == 0.25 and agent._n_updates == 2
+    agent.gamma = 0.5
+    with pytest.raises(ValueError, match="gamma cannot be changed"):
+        agent.learn(10)

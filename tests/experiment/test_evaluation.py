@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.classic_control import CartPoleEnv
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
@@ -127,3 +128,26 @@ def test_refuses_what_it_cannot_score():
         MERDQN("MlpPolicy", "CartPole-v1").learn(10, quick())
     with pytest.raises(ValueError, match="VecFrameStack"):
         MERDQN("MlpPolicy", VecFrameStack(make_vec_env(flappy), 2)).learn(10, quick())
+
+
+def test_scores_are_the_tasks_own_rewards():
+    env = gym.wrappers.TransformReward(
+        TaskSequence([gym.make("MountainCar-v0")], 5), lambda r: 9 * r
+    )
+    MERDQN("MlpPolicy", env, seed=0).learn(5, scores := quick(1))
+    assert scores.matrix == [[-50]]
+
+
+def test_attributes_survive_the_copying_of_a_self_rebuilding_environment():
+    class Rebuilt(CartPoleEnv, gym.utils.EzPickle):
+        def __init__(self):
+            CartPoleEnv.__init__(self), gym.utils.EzPickle.__init__(self)
+
+    usual, strict = Rebuilt(), Rebuilt()
+    strict.theta_threshold_radians = 1e-9
+    assert Scorer(2, 5, 0)([usual, strict], lambda seen: [0] * len(seen)) == [5, 1]
+
+
+def test_a_total_that_forgets_the_number_of_environments_is_pointed_out():
+    with pytest.warns(UserWarning, match="1,200 timesteps"):
+        MERDQN("MlpPolicy", make_vec_env(flappy, 2)).learn(600, quick(1))

@@ -31,7 +31,7 @@ def stopped(everplay, *arguments):
         ["agent=dqn", "env=flappy", "tasks=drift", "agent.train_freq=4", "agent.averaging=0"],
         ["agent=er_dqn", "env=gym", "engine=torch", "agent.train_freq=10"],
         ["env=gym", "env.id=Taxi-v4", "frames_per_task=1500", "agent.exploration_fraction=0.5"],
-        ["obs=small_pixels", "env.frame_size=8", "memory_slots=200", "tasks.mixed_every=70"],
+        ["obs=small_pixels", "obs.frame_size=8", "memory_slots=200", "tasks.mixed_every=70"],
     ],
 )
 def test_an_interrupted_run_ends_bit_for_bit_the_same(everplay, interrupt_at, capsys, settings):

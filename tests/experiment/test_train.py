@@ -86,6 +86,12 @@ def test_gym_settings_reach_the_constructor_or_the_attributes(everplay):
         (["env=gym", "env.id=Pendulum-v1"], "discrete actions"),
         (["env=gym", "env.id=Cartpole-v1"], "CartPole"),
         (["env=gym", "tasks=controls"], "only for env=catcher"),
+        (["env=gym", "env.gravity=high"], "'gravity': 'high'"),
+        (["env=gym", "env.id=FrozenLake-v1", "env.map_name=5x5"], "5x5"),
+        (["env=gym", "env.id=Acrobot-v1", "tasks=drift"], "nothing to change"),
+        (["env.obs=pixels"], "Use obs=pixels"),
+        (["obs=pixels", "obs.frame_size=16"], "cannot take observations of shape (4, 16, 16)"),
+        (["agent.policy=CnnPolicy"], "cannot take observations"),
         (["device=cuda:99"], "needs a GPU"),
         (["engine=jax"], "auto, compiled, torch"),
         (["resume=nowhere"], "not a run folder"),
@@ -159,3 +165,29 @@ def test_an_unreadable_config_file_is_named(everplay, data, words):
     Path("agent/mine.yaml").write_bytes(data)
     message = everplay.error("train", "--config-dir", ".", "agent=mine")
     assert "mine.yaml" in message and words in message
+
+
+def test_a_renamed_sequence_keeps_its_kind_and_a_shadowed_file_is_refused(everplay):
+    Path("tasks").mkdir()
+    Path("tasks/mine.yaml").write_text("defaults: [controls]\nname: mine\n")
+    assert everplay.train("--config-dir", ".", "tasks=mine")["tasks"][1] == "controls=1"
+    Path("tasks/mine.yaml").rename("tasks/paper.yaml")
+    assert "Rename it" in everplay.error("train", "--config-dir", ".")
+
+
+def test_the_users_own_environment_is_in_the_fingerprint_and_found_again(everplay):
+    source = (
+        "import gymnasium as gym\n"
+        "from gymnasium.envs.classic_control import CartPoleEnv\n"
+        "class Mine(CartPoleEnv): pass\n"
+        "gym.register('Mine-v0', Mine)\n"
+    )
+    Path("mine").mkdir()
+    for run in ("before", "after"):
+        Path("mine/own_env.py").write_text(f"{source}# {run}\n")
+        everplay.train("--config-dir", "mine", "env=gym", "env.id=own_env:Mine-v0", out=run)
+    assert (
+        everplay.results("before")["versions"]["code"]
+        != everplay.results("after")["versions"]["code"]
+    )
+    assert everplay.finish("train", "resume=after")[1] == 0

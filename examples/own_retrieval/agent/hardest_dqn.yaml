@@ -1,0 +1,2 @@
+name: hardest_dqn
+implementation: hardest.HardestDQN
