@@ -40,6 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("command", choices=_COMMANDS, help=argparse.SUPPRESS)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.path.append(str(Path.cwd()))  # where users keep their own agents and environments
     try:
         importlib.import_module(f"everplay.experiment.commands.{command}").main(arguments[1:])

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args, get_origin
 
@@ -64,6 +65,9 @@ def typed(schema: type[Any], values: Mapping[str, Any], prefix: str = "") -> Con
 
 def _converted(kind: Any, value: Any, name: str) -> Any:
     base = get_args(kind)[0] if type(None) in get_args(kind) else kind
+    if base is Any and isinstance(value, str):  # a number in quotes
+        with suppress(ValueError):
+            return _canonical(float(value))
     if base is Any or type(value) is (get_origin(base) or base):
         return value
     if base is int:

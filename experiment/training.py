@@ -36,7 +36,7 @@ def resolve(config: Config) -> Config:
         if not config[name] > 0:
             raise UserError(f"{name} must be above 0, not {config[name]}.")
     for group in GROUPS:
-        if "name" not in config[group]:
+        if not config[group].get("name"):
             raise UserError(f"The {group} config needs a `name`, which labels its runs.")
     if config["config_dir"] and config["config_dir"] not in sys.path:
         sys.path.append(config["config_dir"])

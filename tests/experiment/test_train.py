@@ -139,7 +139,7 @@ def test_any_folder_name_works(everplay, capsys, name):
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_the_users_own_config_files(everplay, encoding, newline):
     files = {
-        "agent/mine.yaml": "defaults: [er_dqn]\nname: café\nlearning_rate: 1e-3\n",
+        "agent/mine.yaml": "defaults: [er_dqn]\nname: café\nlearning_rate: 1e-3\ntrain_freq: '2'\n",
         "tasks/back.yaml": "name: back\nsettings:\n  - {pipe_gap: 120, name: wide}\n  - 90\n",
         "study/big.yaml": "# @package _global_\nmemory_slots: 25_000\nagent:\n  n_steps: 2\n",
     }
