@@ -54,6 +54,7 @@ class ReplayDQN(DQN):
     reward_floor: float | None
     reward_scale: float | None
     shared_frames: bool
+    weight_decay: float
 
     def __init__(
         self,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import FloatSchedule
 
 from everplay.agents.networks import Networks
 from everplay.agents.objective import TemporalDifference
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # SB3 writes logs only when episodes end, which a good agent's may never do.
 _FRAMES_BETWEEN_LOGS = 10_000
+# Decay and averaging at rates up to this one are gathered over several updates, and done at once.
+_SLOW_RATE, _GATHERED_UPDATES = 0.001, 10
 
 
 class TrainingLoop:
@@ -36,7 +39,7 @@ class TrainingLoop:
             networks,
             self.buffer.layout,
             agent.double_q,
-            agent.return_peak.scale if self.scales_rewards else agent.reward_scale or 1,
+            agent.return_peak.scale if self.scales_rewards else float(agent.reward_scale or 1),
             self.first_action,
             self.normalizer,
         )
@@ -50,6 +53,9 @@ class TrainingLoop:
             agent.generators["replay"],
         )
         self.logged_at = agent.num_timesteps
+        slow = max(agent.averaging, agent.weight_decay) <= _SLOW_RATE
+        self.gathered = _GATHERED_UPDATES if slow else 1
+        self.usual_rate = FloatSchedule(agent.settings_class().learning_rate)(1)
 
     def run(self, callback: BaseCallback | None) -> None:
         agent = self.agent
@@ -148,7 +154,7 @@ class TrainingLoop:
 
     def _update(self, steps: int) -> None:
         """The new rows are dealt out over the steps, and offered to the memory afterwards."""
-        agent, learner, networks = self.agent, self.learner, self.networks
+        agent, learner = self.agent, self.learner
         incoming = learner.memory.incoming()
         if agent.frames_seen > agent.learning_starts and (learner.memory.size or len(incoming)):
             rate = agent.lr_schedule(agent._current_progress_remaining)
@@ -161,13 +167,22 @@ class TrainingLoop:
                 except FloatingPointError as error:
                     raise FloatingPointError(f"{error} {self._diagnosis(rate)}") from None
                 agent._n_updates += 1
-                agent.loss_sum += networks.online.loss
+                agent.loss_sum += learner.engine.loss
                 agent.loss_count += 1
-                if agent.averaging:
-                    # A plain mean at first, or the untrained weights would linger.
-                    rate_now = max(agent.averaging, 1 / agent._n_updates)
-                    networks.average.follow(networks.online, rate_now)
+                if agent._n_updates % self.gathered == 0:
+                    self._decay_and_average(rate)
         learner.memory.commit()
+
+    def _decay_and_average(self, learning_rate: float) -> None:
+        agent, networks = self.agent, self.networks
+        if agent.weight_decay:
+            # At full strength, the decay would wear the weights away once learning slows.
+            strength = min(learning_rate / self.usual_rate, 1)
+            networks.online.shrink(self.gathered * agent.weight_decay * strength)
+        if agent.averaging:
+            # A plain mean at first, or the untrained weights would linger.
+            rate = max(agent.averaging, 1 / agent._n_updates)
+            networks.average.follow(networks.online, self.gathered * rate)
 
     def _diagnosis(self, rate: float) -> str:
         state = self.buffer.memory.state_dict()

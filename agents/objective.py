@@ -3,11 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from stable_baselines3.common.vec_env import VecNormalize
 
 from everplay.agents.layouts import SeparateObservations, SharedFrames
 from everplay.agents.networks import Networks
 from everplay.replay import Batch, Rows, huber
+from everplay.replay.batch import Array
+from everplay.replay.engines import CompiledEngine
+
+
+def _bootstrap(values: Array, discounts: Array, rewards: Array, reward_scale: float) -> None:
+    """Turn the values of the following states into targets, in place. All are (rows,)."""
+    values *= discounts
+    values += reward_scale * rewards
+
+
+_compiled_bootstrap = njit(cache=True)(_bootstrap)
 
 
 @dataclass
@@ -27,6 +39,8 @@ class TemporalDifference:
 
     def __post_init__(self) -> None:
         self.columns = (*self.layout.columns, "action", "reward", "discount")
+        compiled = isinstance(self.networks.online, CompiledEngine)
+        self._bootstrap = _compiled_bootstrap if compiled else _bootstrap
 
     def batch(self, rows: Rows) -> Batch:
         networks, asarray = self.networks, self.networks.online.asarray
@@ -36,8 +50,6 @@ class TemporalDifference:
             observations = np.asarray(self.normalizer.normalize_obs(observations))
             following = np.asarray(self.normalizer.normalize_obs(following))
             rewards = self.normalizer.normalize_reward(rewards)
-        if self.reward_scale != 1:
-            rewards *= self.reward_scale
         if self.first_action:
             actions -= self.first_action
         following = networks.encode(following)
@@ -46,6 +58,5 @@ class TemporalDifference:
             targets = networks.target.outputs(following)[asarray(np.arange(len(best))), best]
         else:
             targets = networks.target.max_outputs(following)
-        targets *= asarray(rows["discount"])
-        targets += asarray(rewards)
+        self._bootstrap(targets, asarray(rows["discount"]), asarray(rewards), self.reward_scale)
         return Batch(huber, networks.encode(observations), asarray(actions), targets)

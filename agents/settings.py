@@ -28,21 +28,22 @@ def _number(default: Any, low: float, high: float = math.inf, *, above: bool = F
 class DQNSettings:
     """The backbone that all agents share, with a FIFO memory. Names are SB3's where it has one."""
 
-    learning_rate: Any = _number(5e-4, 0, above=True)  # or a schedule
+    learning_rate: Any = _number(8e-4, 0, above=True)  # or a schedule
     buffer_size: int = _number(50_000, 1)
     batch_size: int = _number(16, 1)
     learning_starts: int = _number(100, 0)
-    gamma: float = _number(0.99, 0, 1)
-    n_steps: int = _number(3, 1, 1000)
+    gamma: float = _number(0.98, 0, 1)
+    n_steps: int = _number(4, 1, 1000)
     double_q: bool = False
-    averaging: float = _number(0.001, 0, 1)
+    averaging: float = _number(0.0003, 0, 1)
+    weight_decay: float = _number(1.2e-5, 0, 1)
     train_freq: Any = 1
     gradient_steps: int = _number(1, -1)
     target_update_interval: int = _number(250, 1)
     tau: float = _number(1.0, 0, 1, above=True)
     max_grad_norm: float = _number(10.0, 0, above=True)
     exploration_initial_eps: float = _number(1.0, 0, 1)
-    exploration_final_eps: float = _number(0.01, 0, 1)
+    exploration_final_eps: float = _number(0.02, 0, 1)
     exploration_frames: int = _number(5_000, 0)
     exploration_fraction: float | None = _number(None, 0, 1)
     reward_floor: float | None = _number(None, -math.inf)
@@ -87,7 +88,7 @@ class ERSettings(DQNSettings):
 class MERSettings(ERSettings):
     learning_rate: Any = _number(0.03, 0, above=True)
     batches: int = _number(1, 1)
-    within_rate: float = _number(0.3, 0, 1, above=True)
+    within_rate: float = _number(0.8, 0, 1, above=True)
     across_rate: float = _number(1.0, 0, 1, above=True)
 
     plain_sgd = True
@@ -101,7 +102,7 @@ class MERSettings(ERSettings):
 @dataclass
 class MIRSettings(ERSettings):
     candidates: int = _number(50, 1)
-    virtual_rate: float = _number(0.03, 0, above=True)
+    virtual_rate: float = _number(3.0, 0, above=True)
 
     def retrieval(self) -> Retrieval:
         return MaximallyInterfered(self.candidates, self.virtual_rate)

@@ -132,7 +132,8 @@ class FlappyBird(Game):
         row[physics.PIPE_GAP] = self.pipe_gap
 
     def state_range(self) -> tuple[list[float], list[float]]:
-        return [0, -10, 0, 0, 80, 144, 0, 80], [300, 10, 310, 220, 300, 454, 220, 300]
+        # The bird and the nearest gap share a scale. The next pipe matters less, so is fainter.
+        return [0, -10, -30, -30, 50, -150, -400, -300], [320, 10, 240, 290, 370, 650, 600, 700]
 
     def cue_box(self, controls: int) -> Box:
         return controls / CONTROL_SCHEMES, 7 / 8, 1 / CONTROL_SCHEMES, 1 / 8

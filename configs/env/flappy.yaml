@@ -1,5 +1,6 @@
 defaults:
   - /shared/game@_global_
+  - /shared/flappy_agent@_global_
 
 name: flappy
 id: everplay/FlappyBird-v0

@@ -85,6 +85,10 @@ class Engine(ABC):
     def move_toward(self, snapshot: Vector, rate: float) -> None:
         """θ ← θ + rate × (snapshot − θ)."""
 
+    @abstractmethod
+    def shrink(self, rate: float) -> None:
+        """θ ← (1 − rate) × θ, for the weights that are trained."""
+
     def follow(self, leader: "Engine", rate: float) -> None:
         """Move toward a twin's weights and copy its buffers, as target networks and averages do."""
         self.move_toward(leader.weights, rate)

@@ -140,6 +140,9 @@ class CompiledEngine(Engine):
     def move_toward(self, snapshot: np.ndarray, rate: float) -> None:
         kernels.move_toward(self._weights, self._checked_vector(snapshot), float(rate))
 
+    def shrink(self, rate: float) -> None:
+        kernels.shrink(self._weights, 1.0 - rate)
+
     def _sum_gradients(self, batches: tuple[Batch, ...]) -> np.ndarray:
         summed, loss = self._summed, 0.0
         summed.fill(0)

@@ -99,6 +99,10 @@ class TorchEngine(Engine):
         torch._foreach_lerp_(self._parameters, self._unflatten(snapshot), rate)
 
     @torch.no_grad()
+    def shrink(self, rate: float) -> None:
+        torch._foreach_mul_(self._trained, 1 - rate)
+
+    @torch.no_grad()
     def follow(self, leader: Engine, rate: float) -> None:
         assert isinstance(leader, TorchEngine)
         torch._foreach_lerp_(self._parameters, leader._parameters, rate)

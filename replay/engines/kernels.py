@@ -38,6 +38,8 @@ CROSS_ENTROPY, HUBER, SQUARED_ERROR, OUTPUTS, LARGEST = range(5)
 Pointer = Any
 Array = np.ndarray
 ZERO, ONE = np.float32(0), np.float32(1)
+# A dead unit's weights and moments would decay into subnormal numbers, which are very slow.
+NEGLIGIBLE = np.float32(1e-30)
 
 _inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 _kernel = njit(cache=True, error_model="numpy")
@@ -173,6 +175,11 @@ def _dot(a: Pointer, b: Pointer, count: int) -> Any:
 
 
 @_inner
+def _load_four(source: Pointer) -> Any:
+    return load(source, 0), load(source, LANES), load(source, 2 * LANES), load(source, 3 * LANES)
+
+
+@_inner
 def _backward(net: Pass, weights: Pointer, size: int) -> None:
     """Carry the gradient of the outputs down to every hidden layer."""
     weights = skip(weights, size)
@@ -183,8 +190,18 @@ def _backward(net: Pass, weights: Pointer, size: int) -> None:
         weights = skip(weights, -(net.widths[layer] + 1) * width)
         for i in range(0, net.widths[layer], LANES):
             store(below, i, splat(ZERO))
-        for k in range(net.counts[layer] - 1):
-            below[positions[k]] = _dot(skip(weights, positions[k] * width), above, width)
+        count, in_fours = net.counts[layer] - 1, width - width % (4 * LANES)
+        for i in range(0, in_fours, 4 * LANES):
+            gradients = _load_four(skip(above, i))
+            for k in range(count):
+                row, sums = skip(weights, positions[k] * width + i), splat(ZERO)
+                for j, gradient in enumerate(gradients):
+                    sums = multiply_add(load(row, j * LANES), gradient, sums)
+                below[positions[k]] += total(sums)
+        rest = skip(above, in_fours)
+        for k in range(count if width > in_fours else 0):
+            row = skip(weights, positions[k] * width + in_fours)
+            below[positions[k]] += _dot(row, rest, width - in_fours)
 
 
 @_inner
@@ -208,9 +225,16 @@ def _add_gradient(net: Pass, vector: Pointer, factor: Any) -> None:
         start, width, count = layer * net.stride, net.widths[layer + 1], net.counts[layer]
         values, positions = skip(net.values, start), skip(net.positions, start)
         above, whole = skip(net.dense, start + net.stride), width - width % LANES
-        for k in range(count if whole else 0):
+        in_fours = width - width % (4 * LANES)
+        for i in range(0, in_fours, 4 * LANES):  # 64 gradients stay in registers
+            gradients = _load_four(skip(above, i))
+            for k in range(count):
+                value, row = splat(factor * values[k]), skip(vector, positions[k] * width + i)
+                for j, gradient in enumerate(gradients):
+                    store(row, j * LANES, multiply_add(value, gradient, load(row, j * LANES)))
+        for k in range(count if whole > in_fours else 0):
             value, row = splat(factor * values[k]), skip(vector, positions[k] * width)
-            for i in range(0, whole, LANES):
+            for i in range(in_fours, whole, LANES):
                 store(row, i, multiply_add(value, load(above, i), load(row, i)))
         for i in range(whole, width):
             if above[i] != ZERO:  # a Q-network's gradient has one output
@@ -335,6 +359,13 @@ def move_toward(weights: Array, goal: Array, rate: float) -> None:
         weights[i] += share * (goal[i] - weights[i])
 
 
+@_kernel
+def shrink(weights: Array, factor: float) -> None:
+    for i in range(len(weights)):
+        shrunk = np.float32(factor) * weights[i]
+        weights[i] = ZERO if abs(shrunk) < NEGLIGIBLE else shrunk
+
+
 @_inner
 def _clip(gradient: Array, max_norm: float) -> Any:
     squares = _dot(address(gradient), address(gradient), len(gradient))
@@ -362,7 +393,7 @@ def adam(
 ) -> None:
     for i in range(len(steps)):
         steps[i] += ONE
-    clip, tiny = _clip(gradient, max_norm), np.float32(1e-30)
+    clip = _clip(gradient, max_norm)
     step = np.float32(rate / (1 - beta1 ** float(steps[0])))
     correction = np.float32(1 / math.sqrt(1 - beta2 ** float(steps[0])))
     share1, share2, floor = np.float32(1 - beta1), np.float32(1 - beta2), np.float32(eps)
@@ -370,7 +401,6 @@ def adam(
         g = clip * gradient[i]
         mean = moments[0, i] + share1 * (g - moments[0, i])
         square = moments[1, i] + share2 * (g * g - moments[1, i])
-        # A dead unit's moments would decay into subnormal numbers, which are very slow.
-        moments[0, i] = ZERO if abs(mean) < tiny else mean
-        moments[1, i] = ZERO if square < tiny else square
+        moments[0, i] = ZERO if abs(mean) < NEGLIGIBLE else mean
+        moments[1, i] = ZERO if square < NEGLIGIBLE else square
         weights[i] -= step * mean / (np.sqrt(square) * correction + floor)

@@ -74,6 +74,24 @@ def test_the_average_is_a_running_mean_of_the_trained_weights(weights):
     assert (agent.predict(observations, deterministic=True)[0] == values.argmax(1)).all()
 
 
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+@pytest.mark.parametrize(
+    ("decay", "rate", "expected"), [(5e-4, 0.03, 5e-4), (0.01, 0.3, 0.01), (0.01, 0.003, 0.001)]
+)
+def test_weights_decay_and_less_so_at_a_lower_rate(weights, engine, decay, rate, expected):
+    no_steps = {"max_grad_norm": 1e-20, "learning_starts": 10, "engine": engine, "seed": 0}
+    agent = MERDQN("MlpPolicy", "CartPole-v1", weight_decay=decay, learning_rate=rate, **no_steps)
+    before = weights(agent.q_net)
+    after = weights(agent.learn(110).q_net)
+    np.testing.assert_allclose(after, before * (1 - expected) ** 100, rtol=2e-4)
+
+
+def test_a_slow_average_is_the_mean_of_every_tenth_update_at_first(weights):
+    agent = MERDQN("MlpPolicy", "CartPole-v1", learning_starts=5, seed=0).learn(5)
+    tenths = [weights(agent.learn(10, reset_num_timesteps=False).q_net) for _ in range(4)]
+    np.testing.assert_allclose(weights(agent.policy.q_net_average), np.mean(tenths, 0), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("agent", "scale"), [(MERDQN, 1), (MERDQN, 1000), (MERDQN, 0.001), (FIFODQN, 1000)]
 )

@@ -206,8 +206,8 @@ def test_an_agent_loads_onto_more_environments_and_refuses_a_foreign_memory():
     loaded = ERDQN.load("agent", make_vec_env("CartPole-v1", 3))
     loaded.load_replay_buffer("memory")
     assert loaded.replay_buffer.size() == 130
-    assert loaded.learn(60, reset_num_timesteps=False).replay_buffer.size() >= 184
-    with pytest.raises(ValueError, match="n_steps=3, but this agent has 2"):
+    assert loaded.learn(60, reset_num_timesteps=False).replay_buffer.size() >= 181
+    with pytest.raises(ValueError, match="n_steps=4, but this agent has 2"):
         ERDQN(*CARTPOLE, n_steps=2).load_replay_buffer("memory")
 
 

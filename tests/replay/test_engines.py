@@ -63,6 +63,7 @@ def test_the_engines_agree_on_any_shape(seed):
         loss = engine.loss
         engine.apply(0.5 * engine.gradient(d))
         engine.move_toward(start, 0.25)
+        engine.shrink(0.1)
         ahead = engine.lookahead(a, 0.1)
         arrays = (
             engine.outputs(b.inputs),
