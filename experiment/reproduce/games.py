@@ -12,25 +12,33 @@ _ALL = f"{_BOTH} agent={','.join(AGENTS)}"
 _CONTROLS = f"{_BOTH} tasks=controls"
 _PIXELS = f"{_BOTH} agent=dqn,mer_dqn"
 
-# One change each, on `controls`: its description, its agent, its settings and a run's seconds.
+_TEXTBOOK = "agent.n_steps=1 agent.averaging=0 agent.weight_decay=0"
+
+# One change each, on `controls`: its description, its agent and its settings.
+# The rates of the first two make an update as long as mer_dqn's, 17 × 0.03 × 0.8.
 _ABLATIONS = {
-    "er_sgd": ("er_dqn with plain SGD", "er_dqn", "agent.optimizer=sgd agent.learning_rate=0.3", 7),
-    "no_reptile": ("mer_dqn without the Reptile step", "mer_dqn", "agent.within_rate=1", 7),
-    "double_q": ("mer_dqn with double Q-learning", "mer_dqn", "agent.double_q=true", 8),
-    "two_batches": ("mer_dqn with two batches per frame", "mer_dqn", "agent.batches=2", 10),
-    "recent": ("mer_dqn with 10% recent memory", "mer_dqn", "agent.recent_share=0.1", 7),
+    "er_sgd": ("er_dqn with plain SGD", "er_dqn", "agent.optimizer=sgd agent.learning_rate=0.4"),
+    "no_reptile": (
+        "mer_dqn without the Reptile step",
+        "mer_dqn",
+        "agent.within_rate=1 agent.learning_rate=0.024",
+    ),
+    "no_decay": ("mer_dqn without weight decay", "mer_dqn", "agent.weight_decay=0"),
+    "double_q": ("mer_dqn with double Q-learning", "mer_dqn", "agent.double_q=true"),
+    "two_batches": ("mer_dqn with two batches per frame", "mer_dqn", "agent.batches=2"),
+    "recent": ("mer_dqn with 10% recent memory", "mer_dqn", "agent.recent_share=0.1"),
 }
 
 _SWEEPS = [
-    Sweep("main", f"{_ALL} tasks={','.join(SEQUENCES)}", 9),
-    Sweep("textbook", f"{_ALL} tasks=controls agent.n_steps=1 agent.averaging=0", 8),
-    Sweep("slots", f"{_ALL} tasks=controls memory_slots=500,5000", 8),
-    Sweep("mixed", f"{_CONTROLS} agent=dqn,mer_dqn tasks.mixed_every=500", 7),
+    Sweep("main", f"{_ALL} tasks={','.join(SEQUENCES)}", 20),
+    Sweep("textbook", f"{_ALL} tasks=controls {_TEXTBOOK}", 20),
+    Sweep("slots", f"{_ALL} tasks=controls memory_slots=500,5000", 20),
+    Sweep("mixed", f"{_CONTROLS} agent=dqn,mer_dqn tasks.mixed_every=500", 15),
     *(
-        Sweep(name, f"{_CONTROLS} agent={agent} {settings}", seconds)
-        for name, (_, agent, settings, seconds) in _ABLATIONS.items()
+        Sweep(name, f"{_CONTROLS} agent={agent} {settings}", 16)
+        for name, (_, agent, settings) in _ABLATIONS.items()
     ),
-    Sweep("small_pixels", f"{_PIXELS} obs=small_pixels", 40, seeds=3),
+    Sweep("small_pixels", f"{_PIXELS} obs=small_pixels", 45, seeds=3),
     Sweep("atari", f"{_PIXELS} obs=pixels", 8_000, seeds=3, optional=True),
 ]
 
