@@ -34,10 +34,8 @@ def checkpoints() -> None:
 def sweep() -> None:
     parallel = command("train", "-m", "seed=range(8)", "hydra.launcher.n_jobs=2", "out=two")
     serial = command("train", "-m", "seed=range(8)", "hydra.launcher.n_jobs=1", "out=one")
-    separate = sum(command("train", f"seed={seed}") for seed in range(8))
-    for name, alone in (("a sweep on 1 core", serial), ("8 commands", separate)):
-        figure = f"{parallel:.1f} s against {alone:.1f} s, {parallel / alone:.2f}"
-        show(f"8 runs on 2 cores, against {name}", figure, "0.6")
+    figure = f"{parallel:.1f} s against {serial:.1f} s, {parallel / serial:.2f}"
+    show("a sweep of 8 runs on 2 cores, against 1 core", figure, "0.6")
 
 
 def report() -> None:

@@ -27,7 +27,7 @@ WARM_UP = 150
 
 
 def stock(env: Any, frames: int, policy: str = "MlpPolicy", buffer_size: int = 50_000) -> DQN:
-    """The same work as our defaults: a 64×64 network, 16 replayed, one update per frame."""
+    """As our defaults: a 64×64 network, 16 replayed, one update per frame."""
     return DQN(
         policy,
         env,
@@ -53,7 +53,7 @@ def agents() -> None:
         cases = {"SB3 DQN": partial(frames_per_second, partial(stock, env, 6_000), 6_000)}
         for name, (agent, _) in AGENTS.items():
             make = partial(agent, "MlpPolicy", env, device="cpu", seed=0)
-            cases[name] = partial(frames_per_second, make, 60_000)
+            cases[name] = partial(frames_per_second, make, 30_000)
         rates = medians(cases)
         for name, rate in rates.items():
             target = (

@@ -148,7 +148,7 @@ def _grid(
         for method in methods
     ]
     above = 0.2 + 0.15 * max(title.count("\n") + 1 for title in titles)
-    across, down = panel[0] + 0.2, panel[1] + above
+    across, down = panel[0] + 0.3, panel[1] + above
     width = 0.7 + columns * across + right
     height = 0.8 + math.ceil(len(methods) / columns) * down
     figure, panels = _figure(summary, width, height), []

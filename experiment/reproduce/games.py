@@ -12,6 +12,7 @@ _ALL = f"{_BOTH} agent={','.join(AGENTS)}"
 _CONTROLS = f"{_BOTH} tasks=controls"
 _PIXELS = f"{_BOTH} agent=dqn,mer_dqn"
 
+_RETESTED = ("dqn", "er_dqn", "mer_dqn")  # on Flappy Bird's controls, where seeds differ most
 _TEXTBOOK = "agent.n_steps=1 agent.averaging=0 agent.weight_decay=0"
 
 # One change each, on `controls`: its description, its agent and its settings.
@@ -38,8 +39,9 @@ _SWEEPS = [
         Sweep(name, f"{_CONTROLS} agent={agent} {settings}", 16)
         for name, (_, agent, settings) in _ABLATIONS.items()
     ),
+    Sweep("more_seeds", f"env=flappy tasks=controls agent={','.join(_RETESTED)}", 15, seeds=15),
     Sweep("small_pixels", f"{_PIXELS} obs=small_pixels", 45, seeds=3),
-    Sweep("atari", f"{_PIXELS} obs=pixels", 8_000, seeds=3, optional=True),
+    Sweep("atari", f"{_PIXELS} obs=pixels", 15_000, seeds=3, optional=True),
 ]
 
 
@@ -75,6 +77,16 @@ def _by_game(title: str, rows: dict[str, list[Cell]]) -> Layout:
 
 _LAYOUTS = [
     *(_by_sequence(game, metric) for metric in ("retained", "forgetting") for game in _GAMES),
+    Layout(
+        "Flappy Bird, controls: 15 seeds",
+        ["Agent", "retained", "forgetting"],
+        {
+            agent: [
+                Cell("more_seeds", {"agent.name": agent}, m) for m in ("retained", "forgetting")
+            ]
+            for agent in _RETESTED
+        },
+    ),
     *map(_by_slots, _GAMES),
     _by_game(
         "Controls: retained, in the textbook form",
