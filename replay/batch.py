@@ -22,6 +22,16 @@ class Batch(NamedTuple):
     targets: Array | None = None
     weights: Array | None = None
 
+    def part(self, rows: slice) -> "Batch":
+        loss, inputs, labels, targets, weights = self
+        return Batch(
+            loss,
+            inputs[rows],
+            None if labels is None else labels[rows],
+            None if targets is None else targets[rows],
+            None if weights is None else weights[rows],
+        )
+
 
 class Objective(Protocol):
     """Turns rows of the memory into a batch. It may overwrite the rows, which are copies."""

@@ -131,16 +131,22 @@ class Memory:
         return {
             "stored": {name: column[: self.size] for name, column in self.columns.items()},
             "staged": {name: column[staged] for name, column in self.columns.items()},
+            "defaults": dict(self._defaults),
             "offered": self.offered,
             "rng": self.rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Columns that a method has added come back too."""
         self.clear()
-        for name, column in self.columns.items():
-            self.size = len(state["stored"][name])
-            column[: self.size] = state["stored"][name]
-        self.stage(state["staged"])
+        for name, default in state.get("defaults", {}).items():
+            stored = state["stored"][name]
+            self.add_columns({name: Column(stored.dtype, stored.shape[1:], default)})
+        for name, stored in state["stored"].items():
+            self.size = len(stored)
+            self.columns[name][: self.size] = stored
+        if state["staged"]:
+            self.stage(state["staged"])
         self.offered = state["offered"]
         self.rng.bit_generator.state = state["rng"]
 

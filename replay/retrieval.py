@@ -56,8 +56,9 @@ class MaximallyInterfered:
             return slots[:count]
         engine, memory = learner.engine, learner.memory
         rate = engine.rate if self.rate is None else self.rate
-        virtual = engine.lookahead(learner.batch(incoming), rate)
-        batch = learner.batch(slots)  # built once, so both losses have the same targets
+        both = learner.batch(np.concatenate((incoming, slots)))
+        virtual = engine.lookahead(both.part(slice(len(incoming))), rate)
+        batch = both.part(slice(len(incoming), None))  # so both losses have the same targets
         before = engine.losses(batch)
         if self.against_best:
             if "best_loss" not in memory.columns:

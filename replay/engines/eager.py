@@ -74,8 +74,7 @@ class TorchEngine(Engine):
         count, summed = len(batch.inputs), 0.0
         with self._training():
             for row in range(count):
-                parts = (None if part is None else part[row : row + 1] for part in batch[1:])
-                gradients = self._gradients([Batch(batch.loss, *parts)])
+                gradients = self._gradients([batch.part(slice(row, row + 1))])
                 summed += self.loss
                 with torch.no_grad():
                     norm = torch.stack(torch._foreach_norm(gradients)).norm()
