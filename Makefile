@@ -16,7 +16,7 @@ lint: .venv/installed
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/everplay" && \
 	cd "$$link" && "$(CURDIR)/$(BIN)/mypy" --config-file everplay/pyproject.toml \
 		--cache-dir "$(CURDIR)/.mypy_cache" everplay/train.py \
-		$(addprefix everplay/,agents configs envs experiment replay)
+		$(addprefix everplay/,agents configs envs experiment replay supervised)
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml constraints.txt

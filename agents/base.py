@@ -15,7 +15,6 @@ from stable_baselines3.common.vec_env import VecEnv
 from everplay.agents.buffer import TransitionBuffer
 from everplay.agents.checks import (
     check_arguments,
-    check_device,
     check_loaded,
     check_spaces,
     check_unchanged,
@@ -26,6 +25,8 @@ from everplay.agents.policy import CnnPolicy, MlpPolicy, first_value, with_avera
 from everplay.agents.reward_scale import ReturnPeak
 from everplay.agents.settings import DQNSettings
 from everplay.agents.state import agent_state, restore_agent
+from everplay.replay.alignment import PAST_ROWS, gradient_alignment
+from everplay.replay.checks import check_device
 from everplay.replay.engines import choose_compiled
 
 _NOT_SETTINGS = (
@@ -91,6 +92,7 @@ class ReplayDQN(DQN):
         self.return_peak = ReturnPeak(self.gamma)
         self.generators: dict[str, np.random.Generator] = {}
         self._networks: Networks | None = None
+        self._loop: TrainingLoop | None = None
         self._device_is_free = device == "auto"
         if _init_setup_model:
             self._setup_model()
@@ -178,11 +180,12 @@ class ReplayDQN(DQN):
         self._networks = Networks(self.policy, self.engine, self.max_grad_norm, rng)
         try:
             callback.on_training_start(locals(), globals())
-            TrainingLoop(self, self._networks, log_interval).run(callback if wanted else None)
+            self._loop = TrainingLoop(self, self._networks, log_interval)
+            self._loop.run(callback if wanted else None)
             callback.on_training_end()
         finally:
             self._networks.release()
-            self._networks = None
+            self._networks = self._loop = None
         return self
 
     def predict(
@@ -204,6 +207,16 @@ class ReplayDQN(DQN):
             return self._networks.values(self._networks.average, observations)
         networks = Networks(self.policy, "torch", self.max_grad_norm, self.generators["module"])
         return networks.values(networks.average, observations)
+
+    def gradient_alignment(self, rng: np.random.Generator) -> float | None:
+        """Of the new transitions with a few stored ones. For a callback; else None."""
+        if self._loop is None:
+            return None
+        learner, memory = self._loop.learner, self.replay_buffer.memory
+        if not (memory.size and memory.staged):
+            return None
+        slots = memory.incoming(), rng.integers(memory.size, size=PAST_ROWS)
+        return gradient_alignment(learner.engine, *map(learner.batch, slots))
 
     def explore(self, actions: np.ndarray, odds: float, generator: str) -> np.ndarray:
         """Replace each of `actions` by a random one, with a coin of its own."""
@@ -293,4 +306,5 @@ class ReplayDQN(DQN):
         return DQN._wrap_env(env, verbose, monitor_wrapper)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_networks", "_device_is_free", "_built_with"]
+        own = ["_networks", "_loop", "_device_is_free", "_built_with"]
+        return [*super()._excluded_save_params(), *own]

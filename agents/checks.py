@@ -9,6 +9,7 @@ import gymnasium as gym
 import torch
 
 from everplay.agents.settings import DQNSettings
+from everplay.replay.checks import check_number
 
 if TYPE_CHECKING:
     from everplay.agents.base import ReplayDQN
@@ -42,8 +43,8 @@ def check_arguments(
         raise ValueError(
             f"Unknown policy {policy!r}. Choose from: {', '.join(agent.policy_aliases)}."
         )
-    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-        raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}.")
+    if seed is not None:
+        check_number("seed", seed, 0, whole=True)
     if "exploration_frames" in settings and settings.get("exploration_fraction") is not None:
         default = agent.settings_class().exploration_frames
         if settings["exploration_frames"] != default:
@@ -78,20 +79,6 @@ def check_unchanged(built_with: DQNSettings, now: DQNSettings) -> None:
                 f"{name} cannot be changed on an agent that exists. "
                 f"Save it, and use load(path, env, {name}=...)."
             )
-
-
-def check_device(device: torch.device | str) -> None:
-    """SB3 would fall back to the CPU in silence."""
-    if device == "auto":
-        return
-    kind, _, index = str(device).partition(":")
-    if kind not in ("cpu", "cuda") or not (index or "0").isdigit():
-        raise ValueError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"device={device} needs a GPU, and torch {torch.__version__} finds "
-            f"{torch.cuda.device_count()}. Use device=cpu."
-        )
 
 
 def check_spaces(env: Any) -> None:

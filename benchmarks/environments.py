@@ -11,7 +11,7 @@ from measure import main, medians, seconds, show
 
 import everplay.envs  # noqa: F401
 
-os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
 warnings.simplefilter("ignore", DeprecationWarning)
 
 

@@ -1,13 +1,12 @@
 """From the `agent` settings to an agent."""
 
-import pkgutil
 from functools import partial
 
 import torch
 
 from everplay.agents import ReplayDQN
 from everplay.envs.sequence import Env
-from everplay.experiment.config import Config, typed
+from everplay.experiment.config import Config, imported, typed
 from everplay.experiment.errors import UserError
 
 # Settings of the Python classes that the command line shares with other kinds of run.
@@ -71,10 +70,4 @@ def _agent_class(agent: Config) -> type[ReplayDQN]:
             "An agent's config needs an `implementation`. To start from one of ours, "
             "begin the file with `defaults: [mer_dqn]`."
         )
-    try:
-        found = pkgutil.resolve_name(agent["implementation"])
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"Cannot import {agent['implementation']}: {error}") from None
-    if not (isinstance(found, type) and issubclass(found, ReplayDQN)):
-        raise UserError(f"{agent['implementation']} is not a subclass of ReplayDQN.")
-    return found
+    return imported(agent["implementation"], ReplayDQN)

@@ -8,22 +8,23 @@ from pathlib import Path
 from everplay.experiment.errors import RunStopped, UserError
 
 _COMMANDS = {
-    "train": "train an agent through a sequence of tasks, resume a run, or launch a sweep",
+    "train": "train an agent or a classifier, resume a run, or launch a sweep",
     "watch": "replay a trained agent, or two side by side, in a window or as a GIF",
     "play": "play Catcher or Flappy Bird yourself",
     "report": "compare runs: tables with intervals, and plots",
     "reproduce": "run the experiments behind the documented results",
 }
 _DESCRIPTION = """\
-Agents that keep learning without forgetting. DQN agents with Meta-Experience Replay (MER) or
-Maximally Interfered Retrieval (MIR) play Catcher, Flappy Bird or any Gymnasium environment
-while it changes under them.
+Agents and classifiers that keep learning without forgetting. DQN agents with Meta-Experience
+Replay (MER) or Maximally Interfered Retrieval (MIR) play Catcher, Flappy Bird or any Gymnasium
+environment while it changes under them. The same methods learn from streams of images.
 
 commands:
 {commands}
 
 start with:
   everplay train agent=mer_dqn env=catcher
+  everplay train learner=er_mir benchmark=split_mnist
   everplay COMMAND --help
 """
 _INTERRUPTED = 130

@@ -25,11 +25,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from everplay import configs
-from everplay.experiment.config import Config, RunSettings
+from everplay.experiment.config import GAMES, STREAMS, Config, Kind, kind_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.sweep import sweep_folder
 
-_PATHS = ("out", "resume")
+PATHS = ("out", "resume", "data_dir")
+_KINDS = (GAMES, STREAMS)
+_NESTED = ("evaluation", *GAMES.groups, *STREAMS.groups)
 
 
 class Job(NamedTuple):
@@ -73,9 +75,9 @@ def _own_folder(config_dir: str) -> str:
 
 def split(setting: str) -> tuple[str, str]:
     name, _, value = setting.partition("=")
-    if name in _PATHS and re.fullmatch(r"""(["']).*\1""", value):  # quoted as Hydra's docs advise
+    if name in PATHS and re.fullmatch(r"""(["']).*\1""", value):  # quoted as Hydra's docs advise
         value = value[1:-1]
-    if name in _PATHS and not value:
+    if name in PATHS and not value:
         raise UserError(f"{name}= needs a folder.")
     return name.lstrip("+"), value
 
@@ -86,8 +88,11 @@ def compose_and_call(
     """Returns a single run's config, or the folder of a sweep, whose jobs go to `for_each_job`."""
     # Untyped, so that `config.typed` does the checking, with messages that name what is valid.
     options.config_dir = options.config_dir and _own_folder(options.config_dir)
-    defaults = RunSettings(config_dir=options.config_dir and _no_interpolation(options.config_dir))
-    ConfigStore.instance().store("run_settings", dataclasses.asdict(defaults))
+    own_folder = options.config_dir and _no_interpolation(options.config_dir)
+    for kind in _KINDS:
+        defaults = dataclasses.asdict(kind.settings(config_dir=own_folder))
+        ConfigStore.instance().store(f"{kind.name}_settings", defaults)
+    kind = _kind_asked_for([split(setting)[0].partition(".")[0] for setting in options.settings])
     SourcesRegistry.instance().types["file"] = FileConfigSource
     swept = dict(map(split, options.settings)).get("threads", "")
     most = max(map(int, re.findall(r"\d+", swept)), default=1)
@@ -106,7 +111,7 @@ def compose_and_call(
     def task(composed: DictConfig) -> None:
         state = HydraConfig.get()
         given: Any = OmegaConf.to_container(state.overrides.task)
-        label = " ".join(s.lstrip("+") for s in given if split(s)[0] not in _PATHS)
+        label = " ".join(s.lstrip("+") for s in given if split(s)[0] not in PATHS)
         here = "joblib" in state.launcher._target_
         if state.mode == RunMode.MULTIRUN:
             for_each_job(_plain(composed), Job(here, label))
@@ -121,10 +126,22 @@ def compose_and_call(
     # Hydra reads sys.argv, and prints a traceback unless it is told to raise.
     with patch.object(sys, "argv", arguments), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
         try:
-            hydra.main("pkg://everplay.configs", "config", version_base="1.3")(task)()
+            hydra.main("pkg://everplay.configs", kind.name, version_base="1.3")(task)()
             return (_plain(single[0]), None) if single else (None, next(iter(folders), None))
         except (HydraException, OmegaConfBaseException) as error:
-            raise UserError(_explain(error)) from None
+            raise UserError(_explain(error, kind)) from None
+
+
+def _kind_asked_for(names: list[str]) -> Kind:
+    kind = kind_of(names)
+    other = GAMES if kind is STREAMS else STREAMS
+    for name in names:
+        if name in vars(other.settings()) and name not in vars(kind.settings()):
+            raise UserError(
+                f"{name} is a setting for {other.name}. Give agent= and env= to train on games, "
+                "or learner= and benchmark= to train on streams."
+            )
+    return kind
 
 
 def _plain(composed: DictConfig) -> Config:
@@ -136,23 +153,23 @@ def _plain(composed: DictConfig) -> Config:
 
 def _for_hydra(setting: str) -> str:
     name, value = split(setting)
-    if name in _PATHS:
+    if name in PATHS:
         return f"{name}={QuotedString(_no_interpolation(value), Quote.single).with_quotes()}"
-    # The config files list few of an agent's or an environment's settings, yet all may be set.
-    return f"++{setting}" if re.match(r"(agent|env|tasks|obs|evaluation)\.", setting) else setting
+    # The config files list few of a group's settings, yet all may be set.
+    return f"++{setting}" if setting.startswith(tuple(f"{g}." for g in _NESTED)) else setting
 
 
 def _no_interpolation(text: str) -> str:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, kind: Kind) -> str:
     message = str(error)
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"Unknown {group} {name!r}. Choose from: {', '.join(error.options)}."
     if unknown := re.match(r"Could not override '(\w+)'", message):
-        known = ", ".join(field.name for field in dataclasses.fields(RunSettings))
+        known = ", ".join(field.name for field in dataclasses.fields(kind.settings))
         return f"Unknown setting {unknown[1]}. Choose from: {known}."
     if sweep := re.match(r"Ambiguous value for argument '\+*(.*)'", message):
         return (

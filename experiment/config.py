@@ -3,10 +3,11 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -14,38 +15,83 @@ from omegaconf.errors import OmegaConfBaseException
 from everplay.experiment.errors import UserError
 
 Config = dict[str, Any]
-
-GROUPS = ("agent", "env", "tasks", "obs")
+_T = TypeVar("_T")
 
 # These cannot change a result, so they may differ on resuming and between pooled runs.
-FREE_SETTINGS = ("out", "resume", "config_dir", "render", "checkpoint_seconds")
-
-
-@dataclass
-class EvaluationSettings:
-    episodes: int = 20
-    points_per_task: int = 4
-    max_frames: int = 3000
+FREE_SETTINGS = ("out", "resume", "config_dir", "data_dir", "render", "checkpoint_seconds")
 
 
 @dataclass
 class RunSettings:
+    memory_slots: int | None = None
+    seed: int = 0
+    device: str = "auto"
+    engine: str = "auto"
+    threads: int = 1
+    out: str | None = None
+    resume: str | None = None
+    config_dir: str | None = None  # set by --config-dir; the user's classes may be imported from it
+    checkpoint_seconds: float = 300.0
+
+
+@dataclass
+class GameEvaluation:
+    episodes: int = 20
+    points_per_task: int = 4
+    max_frames: int = 3000
+    alignment: bool = False
+
+
+@dataclass
+class GameSettings(RunSettings):
     agent: dict[str, Any] = field(default_factory=dict)
     env: dict[str, Any] = field(default_factory=dict)
     tasks: dict[str, Any] = field(default_factory=dict)
     obs: dict[str, Any] = field(default_factory=dict)
     frames_per_task: int = 25_000
-    memory_slots: int | None = None
-    evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
-    seed: int = 0
-    device: str = "auto"
-    engine: str = "auto"
-    threads: int = 1
+    evaluation: GameEvaluation = field(default_factory=GameEvaluation)
     render: bool = False
-    out: str | None = None
-    resume: str | None = None
-    config_dir: str | None = None  # set by --config-dir; the user's classes may be imported from it
-    checkpoint_seconds: float = 300.0
+
+
+@dataclass
+class StreamEvaluation:
+    split: str = "test"
+    examples: int | None = None
+    points_per_task: int = 1
+    alignment: bool = False
+
+
+@dataclass
+class StreamSettings(RunSettings):
+    learner: dict[str, Any] = field(default_factory=dict)
+    benchmark: dict[str, Any] = field(default_factory=dict)
+    examples_per_task: int | None = None
+    evaluation: StreamEvaluation = field(default_factory=StreamEvaluation)
+    data_dir: str | None = None
+
+
+class Kind(NamedTuple):
+    """What sets runs on games apart from runs on streams. The first group holds the method."""
+
+    name: str
+    settings: type[RunSettings]
+    groups: tuple[str, ...]
+    steps: str
+    baseline: str
+
+
+GAMES = Kind("games", GameSettings, ("agent", "env", "tasks", "obs"), "frames", "dqn")
+STREAMS = Kind("streams", StreamSettings, ("learner", "benchmark"), "examples", "online")
+
+
+def kind_of(settings: Container[str]) -> Kind:
+    return STREAMS if any(group in settings for group in STREAMS.groups) else GAMES
+
+
+def method_of(config: Config) -> Config:
+    """The settings of the agent or the learner."""
+    method: Config = config[kind_of(config).groups[0]]
+    return method
 
 
 def typed(schema: type[Any], values: Mapping[str, Any], prefix: str = "") -> Config:
@@ -81,6 +127,17 @@ def _converted(kind: Any, value: Any, name: str) -> Any:
         raise UserError(f"{name} must be {noun}, not {value!r}.") from None
     plain: Any = OmegaConf.to_container(holder)
     return plain["value"]
+
+
+def imported(path: str, base: type[_T]) -> type[_T]:
+    """The subclass of `base` that a config names."""
+    try:
+        found = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Cannot import {path}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{path} is not a subclass of {base.__name__}.")
+    return found
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.logger import KVWriter
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -16,10 +15,11 @@ from torch.utils.tensorboard.summary import custom_scalars
 from everplay.experiment.files import writing
 from everplay.experiment.tags import overlay_layout
 
+LOGS_PER_TASK = 25
 _PREFIX = "events.out.tfevents."
 
 
-class Curves(KVWriter):
+class Curves:
     """Writes in the caller's thread, unlike SummaryWriter, so that a full disk is reported."""
 
     def __init__(self) -> None:
@@ -38,13 +38,10 @@ class Curves(KVWriter):
             for path in stale:
                 path.unlink()
 
-    def write(
-        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
-    ) -> None:
+    def record(self, values: Mapping[str, float], step: int) -> None:
         first, now = len(self._points), time.time()
-        for tag, value in key_values.items():
-            if "tensorboard" not in key_excluded[tag]:
-                self._points.append((now, step, self._tags.setdefault(tag, len(self._tags)), value))
+        for tag, value in values.items():
+            self._points.append((now, step, self._tags.setdefault(tag, len(self._tags)), value))
         with writing(self._path):
             self._emit_points(first)
 

@@ -11,7 +11,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from everplay.experiment.checkpoint import LATEST, PREVIOUS
-from everplay.experiment.config import Config, defining, digest
+from everplay.experiment.config import STREAMS, Config, defining, digest, kind_of, method_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.files import write_text, writing
 from everplay.experiment.results import RESULTS, read_results
@@ -23,11 +23,14 @@ RUN_FILES = (CONFIG, RESULTS, LATEST, PREVIOUS)
 
 def describe(config: Config) -> str:
     """A few words that are safe in a folder's name."""
-    env = config["env"]
-    place = env["id"] if env["name"] == "gym" else env["name"]
-    parts = [config["agent"]["name"], place, config["tasks"]["name"], f"seed{config['seed']}"]
-    if config["obs"]["name"] != "state":
-        parts.insert(2, config["obs"]["name"])
+    parts = [method_of(config)["name"]]
+    if kind_of(config) is STREAMS:
+        parts.append(config["benchmark"]["name"])
+    else:
+        env, obs = config["env"], config["obs"]["name"]
+        parts.append(env["id"] if env["name"] == "gym" else env["name"])
+        parts += [obs] * (obs != "state") + [config["tasks"]["name"]]
+    parts.append(f"seed{config['seed']}")
     return "-".join(re.sub(r"\W+", "_", str(part))[:40] for part in parts)
 
 
@@ -75,6 +78,6 @@ def read_config(folder: Path) -> Config:
         config = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise UserError(f"{path} is damaged: {error}") from None
-    if not isinstance(config, dict) or not {"agent", "env", "tasks", "seed"} <= config.keys():
+    if not isinstance(config, dict) or not {*kind_of(config).groups, "seed"} <= config.keys():
         raise UserError(f"{path} is damaged, or is not the config of an everplay run.")
     return config

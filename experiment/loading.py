@@ -1,23 +1,42 @@
-"""Opens a run's agent for use in Python."""
+"""Opens a run's agent or classifier for use in Python."""
 
 import warnings
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-from everplay.agents import ReplayDQN
 from everplay.experiment.checkpoint import load_checkpoint
-from everplay.experiment.config import Config
+from everplay.experiment.config import GAMES, STREAMS, Config, Kind, kind_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.folder import CONFIG, holds_run, read_config
-from everplay.experiment.training import GameTraining, resolve
+from everplay.experiment.training import Training, build_training, resolve
+
+if TYPE_CHECKING:
+    from everplay.agents import ReplayDQN
+    from everplay.experiment.game_training import GameTraining
+    from everplay.experiment.stream_training import StreamTraining
+    from everplay.supervised import Classifier
 
 
-def load_agent(run: str | PathLike[str], device: str = "auto") -> ReplayDQN:
+def load_agent(run: str | PathLike[str], device: str = "auto") -> "ReplayDQN":
     """The agent at the run's latest checkpoint, with its memory and on its task sequence."""
     return load_run(Path(run), device)[1].agent
 
 
-def load_run(folder: Path, device: str = "auto") -> tuple[Config, GameTraining]:
+def load_learner(
+    run: str | PathLike[str], device: str = "auto", data_dir: str | PathLike[str] | None = None
+) -> "Classifier":
+    """The classifier at the run's latest checkpoint, with its memory. It needs the run's data."""
+    moved = {"data_dir": str(data_dir)} if data_dir else {}
+    return cast("StreamTraining", _load(Path(run), STREAMS, device=device, **moved)[1]).learner
+
+
+def load_run(folder: Path, device: str = "auto") -> tuple[Config, "GameTraining"]:
+    config, training = _load(folder, GAMES, device=device)
+    return config, cast("GameTraining", training)
+
+
+def _load(folder: Path, kind: Kind, **changes: str) -> tuple[Config, Training]:
     state = load_checkpoint(folder, warnings.warn)
     if state is None:
         raise UserError(
@@ -25,8 +44,11 @@ def load_run(folder: Path, device: str = "auto") -> tuple[Config, GameTraining]:
             if holds_run(folder)
             else f"{folder} is not a run folder."
         )
-    config_dir = read_config(folder).get("config_dir") if (folder / CONFIG).exists() else None
-    config = resolve(state["config"] | {"device": device, "config_dir": config_dir})
-    training = GameTraining(config)
+    if kind_of(state["config"]) is not kind:
+        raise UserError(f"{folder} holds no {kind.groups[0]}: it was not trained on {kind.name}.")
+    written = read_config(folder) if (folder / CONFIG).exists() else {}
+    places = {name: written[name] for name in ("config_dir", "data_dir") if name in written}
+    config = resolve(state["config"] | places | changes)
+    training = build_training(config)
     training.load_state_dict(state)
     return config, training

@@ -1,4 +1,6 @@
-"""Summaries of a score matrix, where `matrix[i][j]` is task j's score after training on task i."""
+"""A run's metrics. `matrix[i][j]` is task j's score after training on task i."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,3 +26,25 @@ def continual_metrics(matrix: ArrayLike, untrained: ArrayLike) -> dict[str, floa
     head_starts = scores.diagonal(1) - np.asarray(untrained, float)[1:count]
     values = retained, learned, retained - learned, np.mean(drops or 0), head_starts.sum() / count
     return {name: float(value) for name, value in zip(LABELS, values, strict=True)}
+
+
+@dataclass
+class RunningMean:
+    total: float = 0.0
+    count: int = 0
+    recent_total: float = 0.0
+    recent_count: int = 0
+
+    def add(self, value: float) -> None:
+        self.total, self.recent_total = self.total + value, self.recent_total + value
+        self.count, self.recent_count = self.count + 1, self.recent_count + 1
+
+    def recent(self) -> float | None:
+        """The mean of what was added since the last call."""
+        mean = self.recent_total / self.recent_count if self.recent_count else None
+        self.recent_total, self.recent_count = 0.0, 0
+        return mean
+
+
+def alignment_metric(measured: RunningMean | None) -> dict[str, float]:
+    return {"alignment": measured.total / measured.count} if measured and measured.count else {}

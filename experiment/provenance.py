@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 _ROOT = Path(__file__).parent.parent
-_SOURCES = ("agents", "configs", "envs", "experiment", "replay")
+_SOURCES = ("agents", "configs", "envs", "experiment", "replay", "supervised")
 _PACKAGES = ("everplay", "torch", "numpy", "numba", "gymnasium", "stable-baselines3")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from everplay.experiment.config import method_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.files import write_text
 from everplay.experiment.metrics import LABELS
@@ -56,4 +57,4 @@ def _check_contents(results: Results) -> None:
         if array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"{name} is not {'×'.join(map(str, shape))} finite numbers")
     config, versions = results["config"], results["versions"]
-    int(config["seed"]), list(versions["code"]), str(results["unit"]), config["agent"]["name"]
+    int(config["seed"]), list(versions["code"]), str(results["unit"]), method_of(config)["name"]

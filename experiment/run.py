@@ -1,10 +1,13 @@
 """One run from start to finish: its folder, its checkpoints and its results."""
 
 import shlex
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+
+import torch
 
 from everplay.experiment import checkpoint
 from everplay.experiment.config import Config, defining, flatten
@@ -14,7 +17,7 @@ from everplay.experiment.provenance import fingerprint, versions
 from everplay.experiment.results import RESULTS, Results, read_results, write_results
 from everplay.experiment.signals import stop_requests
 from everplay.experiment.terminal import notify, progress_bar
-from everplay.experiment.training import GameTraining
+from everplay.experiment.training import Training, build_training
 
 _SECONDS_BETWEEN_CHECKS = 0.1
 
@@ -28,15 +31,17 @@ def execute(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Results:
     """Train `config` in `folder`. With `resume`, carry on from whatever that already holds."""
-    training = GameTraining(config)
+    training = build_training(config)
     code = fingerprint(training.parts())
     if resume and (folder / RESULTS).exists():
         return _finished(config, folder, code)
     with ExitStack() as stack:
         extras = []
-        if config["render"]:
+        if config.get("render"):
+            from everplay.experiment.game_training import GameTraining
             from everplay.experiment.viewer.live import LiveView
 
+            assert isinstance(training, GameTraining)
             extras.append(stack.enter_context(closing(LiveView(config, training))).refresh)
         stack.enter_context(claim(folder))
         if holds_run(folder) and not resume:
@@ -52,10 +57,12 @@ def execute(
         run.restore()
         training.curves.open(folder)
         stack.callback(training.curves.close)
-        stack.callback(training.sequence.close)
+        stack.callback(training.close)
         with stop_requests(run.request_checkpoint):
-            with progress_bar(training.total_steps, training.steps, quiet) as run.show_progress:
-                training.train(run.between_updates)
+            with progress_bar(training.task_ends[-1], training.steps, quiet) as run.show_progress:
+                if training.steps < training.task_ends[-1]:
+                    torch.set_num_threads(config["threads"])
+                    training.train(run.between_updates)
             return run.finish()
 
 
@@ -86,7 +93,7 @@ class _Run:
         self,
         config: Config,
         folder: Path,
-        training: GameTraining,
+        training: Training,
         code: str,
         cancelled: Callable[[], bool],
         extras: list[Callable[[], None]],
@@ -107,6 +114,7 @@ class _Run:
         state = checkpoint.load_checkpoint(self._folder, fall_back)
         if state is not None:
             _check_same(self._config, state["config"], self._folder / checkpoint.LATEST)
+            self._training.curves.load_state_dict(state["curves"])
             if not self._training.load_state_dict(state):
                 notify("The environment does not repeat itself, so a new episode starts.")
             if state["code"] != self._codes:
@@ -126,7 +134,7 @@ class _Run:
             return
         every = self._config["checkpoint_seconds"]
         self._check_at = now + min(_SECONDS_BETWEEN_CHECKS, every)
-        self.show_progress(training.steps, training.sequence.names[training.sequence.task])
+        self.show_progress(training.steps, training.task_name)
         leaving = self._leaving or self._cancelled()
         due = training.steps >= self._next_task_end or now - self._saved_at >= every
         if due or leaving or self._requested:
@@ -134,21 +142,23 @@ class _Run:
             self._save()
         if leaving:
             raise RunStopped(
-                f"Stopped at step {training.steps:,} of {training.total_steps:,}. Carry on with: "
+                f"Stopped at step {training.steps:,} of {training.task_ends[-1]:,}. Carry on with: "
                 f"everplay train {resume_argument(self._folder)}"
             )
 
     def finish(self) -> Results:
         self._save()
-        eval_seconds = self._training.scores.seconds
+        eval_seconds = self._training.eval_seconds
         results = {
             "config": defining(self._config),
             "versions": {
                 "code": self._codes,
                 **versions(),
-                "device": str(self._training.agent.device),
+                "device": str(self._training.device),
             },
             **self._training.results(),
+            "task_ends": self._training.task_ends,
+            "steps": self._training.steps,
             "train_seconds": round(self._seconds - eval_seconds, 3),
             "eval_seconds": round(eval_seconds, 3),
         }
@@ -159,6 +169,7 @@ class _Run:
     def _save(self) -> None:
         self._seconds += time.perf_counter() - self._saved_at
         about = {"config": defining(self._config), "code": self._codes, "seconds": self._seconds}
+        about["curves"] = self._training.curves.state_dict()
         try:
             checkpoint.save_checkpoint(self._folder, about | self._training.state_dict())
         except UserError as error:
@@ -169,6 +180,6 @@ class _Run:
         self._mark_saved()
 
     def _mark_saved(self) -> None:
-        per_task = self._training.steps_per_task
-        self._next_task_end = (self._training.steps // per_task + 1) * per_task
+        later = (end for end in self._training.task_ends if end > self._training.steps)
+        self._next_task_end = next(later, sys.maxsize)
         self._saved_at = time.perf_counter()

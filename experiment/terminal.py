@@ -17,10 +17,11 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from everplay.experiment.config import kind_of
 from everplay.experiment.metrics import LABELS
 from everplay.experiment.results import Results
 
-_WIDEST = 10_000
+_WIDEST, _MOST_COLUMNS = 10_000, 10
 
 
 def notify(message: str) -> None:
@@ -56,18 +57,34 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str |
     console.print(table)
 
 
-def print_results(results: Results, folder: Path) -> None:
+def _print_matrix(results: Results) -> None:
     numbers = [str(number) for number in range(1, len(results["tasks"]) + 1)]
     rows: list[list[str | Text]] = [["untrained", *map(_score, results["curves"]["scores"][0])]]
     for task, (name, scores) in enumerate(zip(results["tasks"], results["matrix"], strict=True)):
         cells = [Text(_score(s), style="bold" if j == task else "") for j, s in enumerate(scores)]
         rows.append([f"{task + 1} {name}", *cells])
-    print()
     print_table(f"Score on each task ({results['unit']})", ["After training on", *numbers], rows)
+
+
+def _print_each_task(results: Results) -> None:
+    matrix = results["matrix"]
+    rows = (
+        [f"{task + 1} {name}", _score(matrix[task][task]), _score(matrix[-1][task])]
+        for task, name in enumerate(results["tasks"])
+    )
+    print_table(f"Score on each task ({results['unit']})", ["Task", "At its end", "Finally"], rows)
+
+
+def print_results(results: Results, folder: Path) -> None:
+    print()
+    (_print_matrix if len(results["tasks"]) <= _MOST_COLUMNS else _print_each_task)(results)
     for name, label in LABELS.items():
         print(f"{label:<18}{_score(results['metrics'][name]):>9}")
+    if "alignment" in results["metrics"]:
+        print(f"{'Gradient alignment':<18}{results['metrics']['alignment']:>9.3g}")
+    steps = kind_of(results["config"]).steps
     print(
-        f"\n{results['steps']:,} frames in {results['train_seconds']:.1f} s, "
+        f"\n{results['steps']:,} {steps} in {results['train_seconds']:.1f} s, "
         f"plus {results['eval_seconds']:.1f} s of evaluation.\nResults: {folder}"
     )
 

@@ -10,6 +10,7 @@ from everplay.replay.retrieval import MaximallyInterfered, Retrieval, Uniform
 from everplay.replay.rules import (
     BoostedMER,
     ExperienceReplay,
+    GroupedReplay,
     MetaExperienceReplay,
     OneBatchMER,
     UpdateRule,
@@ -23,6 +24,7 @@ __all__ = [
     "Eviction",
     "ExperienceReplay",
     "Fifo",
+    "GroupedReplay",
     "Learner",
     "MaximallyInterfered",
     "Memory",

@@ -24,10 +24,11 @@ class Learner:
     rng: np.random.Generator
     eligible: Slots | None = None
 
-    def observe(self, rows: Rows) -> None:
+    def observe(self, rows: Rows, iterations: int = 1) -> None:
         """Train on `rows`, then offer them to the memory."""
         self.memory.stage(rows)
-        self.rule.update(self, self.memory.incoming())
+        for _ in range(iterations):
+            self.rule.update(self, self.memory.incoming())
         self.memory.commit()
 
     def recall(self, incoming: Slots, count: int) -> Slots:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from everplay.replay.batch import Batch
 from everplay.replay.draws import Slots
+from everplay.replay.engines import Engine
 
 if TYPE_CHECKING:
     from everplay.replay.learner import Learner
@@ -36,6 +38,21 @@ class ExperienceReplay:
 
 
 @dataclass(frozen=True)
+class GroupedReplay:
+    """Algorithm 5: one step on the sum of mean losses, one for each value in the column `by`."""
+
+    replayed: int
+    by: str
+
+    def update(self, learner: "Learner", incoming: Slots) -> None:
+        slots = np.concatenate((incoming, learner.recall(incoming, self.replayed)))
+        groups = learner.memory.columns[self.by][slots]
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        batch = _weighted(learner, slots, (len(slots) / sizes[group]).astype(np.float32))
+        learner.engine.apply(learner.engine.gradient(batch))
+
+
+@dataclass(frozen=True)
 class MetaExperienceReplay:
     """Algorithm 1: Reptile within each of several batches (β), and across them (γ)."""
 
@@ -49,7 +66,7 @@ class MetaExperienceReplay:
         before_all = engine.snapshot() if self.across_rate != 1 else None
         for _ in range(self.batches):
             slots = np.concatenate((incoming, learner.recall(incoming, self.replayed)))
-            _reptile(learner, slots, self.within_rate)
+            _reptile(learner.engine, learner.batch(slots), self.within_rate)
         if before_all is not None:
             engine.move_toward(before_all, 1 - self.across_rate)
 
@@ -63,7 +80,7 @@ class OneBatchMER:
 
     def update(self, learner: "Learner", incoming: Slots) -> None:
         slots = np.concatenate((learner.recall(incoming, self.replayed), incoming))
-        _reptile(learner, slots, self.across_rate)
+        _reptile(learner.engine, learner.batch(slots), self.across_rate)
 
 
 @dataclass(frozen=True)
@@ -80,17 +97,16 @@ class BoostedMER:
         slots = np.concatenate((recalled[:place], incoming, recalled[place:]))
         boosts = np.ones(len(slots), np.float32)
         boosts[place : place + len(incoming)] = self.boost
-        _reptile(learner, slots, self.across_rate, boosts)
+        _reptile(learner.engine, _weighted(learner, slots, boosts), self.across_rate)
 
 
-def _reptile(
-    learner: "Learner", slots: Slots, rate: float, boosts: np.ndarray | None = None
-) -> None:
+def _reptile(engine: Engine, batch: Batch, rate: float) -> None:
     """One SGD step per row, in order; then θ ← θ₀ + rate × (θ − θ₀)."""
-    engine, batch = learner.engine, learner.batch(slots)
-    if boosts is not None:
-        weights = engine.asarray(boosts)
-        batch = batch._replace(weights=weights * (1 if batch.weights is None else batch.weights))
     start = engine.snapshot()
     engine.step_each(batch)
     engine.move_toward(start, 1 - rate)
+
+
+def _weighted(learner: "Learner", slots: Slots, weights: np.ndarray) -> Batch:
+    batch, factors = learner.batch(slots), learner.engine.asarray(weights)
+    return batch._replace(weights=factors * (1 if batch.weights is None else batch.weights))

@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-SOURCE = ["agents", "configs", "envs", "experiment", "replay"]
+SOURCE = ["agents", "configs", "envs", "experiment", "replay", "supervised"]
 
 
 def test_the_list_of_packages_is_complete():

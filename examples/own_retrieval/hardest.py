@@ -1,6 +1,7 @@
 """A new retrieval rule: replay the candidates whose loss is highest now.
 
 everplay train --config-dir examples/own_retrieval agent=hardest_dqn
+everplay train --config-dir examples/own_retrieval learner=hardest
 """
 
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from everplay.agents import ReplayDQN
 from everplay.agents.settings import ERSettings
 from everplay.replay import Learner, Retrieval, Slots, Uniform
+from everplay.supervised.learners.replay import ER
 
 
 @dataclass
@@ -34,3 +36,11 @@ class HardestSettings(ERSettings):
 
 class HardestDQN(ReplayDQN):
     settings_class = HardestSettings
+
+
+@dataclass
+class HardestER(ER):
+    candidates: int = 32
+
+    def retrieval(self) -> Retrieval:
+        return Hardest(self.candidates)

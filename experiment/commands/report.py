@@ -10,7 +10,7 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="searched for runs")
     parser.add_argument("--out", type=Path, default="report", metavar="FOLDER")
-    parser.add_argument("--baseline", metavar="METHOD", help="to subtract; default: dqn, if there")
+    parser.add_argument("--baseline", metavar="METHOD", help="to subtract; default: dqn or online")
     parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png", help="of plots")
     options = parser.parse_intermixed_args(arguments)
 

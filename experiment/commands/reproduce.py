@@ -9,19 +9,19 @@ from everplay.experiment.commands import train
 from everplay.experiment.errors import UserError
 from everplay.experiment.files import write_text
 from everplay.experiment.report.tables import markdown
-from everplay.experiment.reproduce.games import GAMES
+from everplay.experiment.reproduce import games, mer_paper, mir_paper
 from everplay.experiment.reproduce.study import Sweep
 from everplay.experiment.sweep import SweepIncomplete
 from everplay.experiment.terminal import print_table
 
-_STUDIES = {"games": GAMES}
+STUDIES = {"games": games.GAMES, **mir_paper.STUDIES, **mer_paper.STUDIES}
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         "everplay reproduce", description="Run the experiments behind the documented results."
     )
-    parser.add_argument("table", nargs="?", choices=_STUDIES)
+    parser.add_argument("table", nargs="?", choices=STUDIES)
     parser.add_argument("settings", nargs="*", metavar="NAME=VALUE", help="for every run")
     parser.add_argument("--list", action="store_true", help="show the sweeps, and run nothing")
     parser.add_argument("--only", action="append", metavar="SWEEP", help="may be repeated")
@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> None:
     if options.list or not options.table:
         _list(options.seeds)
         return
-    study, folder = _STUDIES[options.table], options.out or Path("runs", options.table)
+    study, folder = STUDIES[options.table], options.out or Path("runs", options.table)
     known = [sweep.name for sweep in study.sweeps]
     if unknown := set(options.only or ()) - set(known):
         raise UserError(f"Unknown sweep {min(unknown)!r}. Choose from: {', '.join(known)}.")
@@ -55,7 +55,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _list(seeds: int | None) -> None:
-    for name, study in _STUDIES.items():
+    for name, study in STUDIES.items():
         print(f"{name}: {study.description}")
         for sweep in study.sweeps:
             runs, note = sweep.runs(seeds), " (only with --only)" * sweep.optional

@@ -1,8 +1,8 @@
 """`everplay train`: start a run, resume one, or launch a sweep."""
 
 import argparse
-import json
 import shlex
+import textwrap
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -13,26 +13,37 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from everplay.experiment import composition
-from everplay.experiment.config import FREE_SETTINGS, GROUPS, Config, flatten
+from everplay.experiment.config import FREE_SETTINGS, GAMES, STREAMS, Config, flatten
 from everplay.experiment.errors import UserError
 from everplay.experiment.folder import fresh_folder, read_config
 from everplay.experiment.sweep import Launch, launching, run_job
 from everplay.experiment.terminal import print_results
 
 _EPILOG = """\
-main settings:
+games:
   agent=mer_dqn       {agent}
   env=catcher         {env}
   tasks=paper         {tasks}
   obs=state           {obs}
-  frames_per_task, memory_slots, seed, device, engine, threads, checkpoint_seconds
+  frames_per_task=N
   render=true         watch while it trains
+  agent.NAME=VALUE    any setting of the agent, such as agent.learning_rate=0.01
+
+streams:
+  learner=er_mir      {learner}
+  benchmark=NAME      {benchmark}
+  examples_per_task=N
+  data_dir=FOLDER     where the data is, or is downloaded to
+  learner.NAME=VALUE  any setting of the learner
+
+both:
+  memory_slots, seed, device, engine, threads, checkpoint_seconds
   out=FOLDER          the run's folder, or the folder for a sweep's runs
   resume=RUN          carry on from a run's last checkpoint
-  agent.NAME=VALUE    any setting of the agent, such as agent.learning_rate=0.01
 
 examples:
   everplay train agent=mer_dqn env=catcher
+  everplay train benchmark=split_mnist learner=er_mir
   everplay train -m agent=dqn,mer_dqn env=flappy tasks=controls seed=0,1,2
 """
 
@@ -40,8 +51,8 @@ examples:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         "everplay train",
-        description="Train an agent through a sequence of tasks.",
-        epilog=_EPILOG.format(**{name: ", ".join(composition.choices(name)) for name in GROUPS}),
+        description="Train an agent or a classifier through a sequence of tasks.",
+        epilog=_EPILOG.format(**{name: _listed(name) for name in GAMES.groups + STREAMS.groups}),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("settings", nargs="*", metavar="NAME=VALUE")
@@ -58,7 +69,7 @@ def main(arguments: list[str]) -> None:
         if options.multirun:
             raise UserError("To resume a sweep, give the command that started it again.")
         if options.config_dir:
-            given["config_dir"] = json.dumps(str(Path(options.config_dir).resolve()))
+            given["config_dir"] = str(Path(options.config_dir).resolve())
         _resume(Path(given.pop("resume")).expanduser(), given)
     elif options.multirun and not options.cfg:
         here = "submitit" not in given.get("hydra/launcher", "")
@@ -66,6 +77,10 @@ def main(arguments: list[str]) -> None:
             _start(options, launch)
     else:
         _start(options, None)
+
+
+def _listed(group: str) -> str:
+    return f"\n{'':22}".join(textwrap.wrap(", ".join(composition.choices(group)), 58))
 
 
 def _start(options: argparse.Namespace, launch: Launch | None) -> None:
@@ -95,6 +110,9 @@ def _resume(folder: Path, given: dict[str, str]) -> None:
     if Path(given.pop("out", folder)).expanduser().resolve() != folder.resolve():
         raise UserError(f"out conflicts with the resumed run, which stays in {folder}.")
     saved = flatten(config)
+    config |= {name: given.pop(name) for name in ("config_dir", "data_dir") if name in given}
+    if "render" in config:
+        config["render"] = False
     for name, text in given.items():
         try:
             parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
@@ -106,4 +124,4 @@ def _resume(folder: Path, given: dict[str, str]) -> None:
         elif parsed["value"] != own:
             has = f"has {name}={own}" if own is not None else f"does not set {name}"
             raise UserError(f"{name}={text} conflicts with the resumed run, which {has}.")
-    _train(config | {"render": "render" in given and config["render"]}, folder)
+    _train(config, folder)

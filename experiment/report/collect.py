@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from everplay.experiment.config import Config, defining, digest, flatten
+from everplay.experiment.config import Config, defining, digest, flatten, kind_of, method_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.folder import CONFIG, RUN_FILES
 from everplay.experiment.results import RESULTS, Results, read_results
 
-_ALWAYS_NAMED = ("env.name", "tasks.name")
+_ALWAYS_NAMED = ("env.name", "tasks.name", "benchmark.name")
 
 
 @dataclass
 class Method:
-    """The runs of one agent's settings, in the order of their seeds."""
+    """The runs of one agent's or learner's settings, in the order of their seeds."""
 
     label: str
     runs: list[Results]
 
     @property
     def name(self) -> str:
-        return str(self.runs[0]["config"]["agent"]["name"])
+        return str(method_of(self.runs[0]["config"])["name"])
 
     @cached_property
     def curves(self) -> np.ndarray:
@@ -70,7 +70,7 @@ def collect(roots: Sequence[Path]) -> Collection:
             notes.append(f"Left out: {error}")
             continue
         config = run["config"]
-        seeds = groups[digest(_conditions(config))].setdefault(digest(config["agent"]), {})
+        seeds = groups[digest(_conditions(config))].setdefault(digest(method_of(config)), {})
         if config["seed"] in seeds:
             notes.append(f"Left out: {folder} repeats the seed of {seeds[config['seed']][0]}.")
         elif seeds and _layout(run) != _layout(next(iter(seeds.values()))[1]):
@@ -106,9 +106,8 @@ def run_folders(roots: Iterable[Path]) -> list[Path]:
 
 
 def _conditions(config: Config) -> Config:
-    return {
-        name: value for name, value in defining(config).items() if name not in ("agent", "seed")
-    }
+    varied = kind_of(config).groups[0], "seed"
+    return {name: value for name, value in defining(config).items() if name not in varied}
 
 
 def _layout(run: Results) -> tuple[Any, Any]:
@@ -116,7 +115,7 @@ def _layout(run: Results) -> tuple[Any, Any]:
 
 
 def _experiment(groups: list[list[Results]]) -> Experiment:
-    settings = [flatten(runs[0]["config"]["agent"]) for runs in groups]
+    settings = [flatten(method_of(runs[0]["config"])) for runs in groups]
     labels = _labels(settings, ("name",))
     methods = [Method(label, runs) for label, runs in zip(labels, groups, strict=True)]
     return Experiment("", sorted(methods, key=lambda method: method.label))
@@ -127,7 +126,7 @@ def _labels(settings: list[dict[str, Any]], names: Sequence[str]) -> list[str]:
 
     A value that most of them have goes without saying.
     """
-    heads = [" ".join(str(one.get(name)) for name in names) for one in settings]
+    heads = [" ".join(str(one[name]) for name in names if name in one) for one in settings]
     texts = [{key: _text(value) for key, value in one.items()} for one in settings]
     counts: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for head, one in zip(heads, texts, strict=True):

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from everplay.experiment.config import kind_of
 from everplay.experiment.files import writing
 from everplay.experiment.report.collect import Method
 from everplay.experiment.report.statistics import band
@@ -49,7 +50,7 @@ def save_plots(summary: Summary, stem: Path, extension: str) -> None:
 def curves_figure(summary: Summary, methods: Sequence[Method]) -> Figure:
     """Each task's score throughout training, as in the MER paper."""
     sample = summary.experiment.sample
-    names, ends = sample["tasks"], sample["task_ends"]
+    names, across = sample["tasks"], kind_of(sample["config"]).steps
     colours = mpl.colormaps["turbo"](np.linspace(0.08, 0.92, len(names)))
     low, high = _score_range(summary)
     pad = 0.04 * (high - low)
@@ -59,7 +60,7 @@ def curves_figure(summary: Summary, methods: Sequence[Method]) -> Figure:
         means, lows, highs = (values.T for values in band(method.curves))
         around = np.r_[steps, steps[::-1]]
         bands = [np.c_[around, np.r_[a, b[::-1]]] for a, b in zip(lows, highs, strict=True)]
-        edges = [[(end, low - pad), (end, high + pad)] for end in ends[:-1]]
+        edges = [[(end, low - pad), (end, high + pad)] for end in method.runs[0]["task_ends"][:-1]]
         for collection in (
             LineCollection(edges, colors="0.75", linewidths=0.6, linestyles="dashed"),
             PolyCollection(bands, facecolors=colours, alpha=0.15, linewidths=0),
@@ -69,7 +70,7 @@ def curves_figure(summary: Summary, methods: Sequence[Method]) -> Figure:
         axes.set(xlim=(0, steps[-1]), ylim=(low - pad, high + pad))
         axes.xaxis.set(major_locator=MaxNLocator(3), major_formatter=EngFormatter(sep=""))
         axes.yaxis.set_major_locator(MaxNLocator(5))
-        _label(axes, "frames" * bottom, sample["unit"] * left)
+        _label(axes, across * bottom, sample["unit"] * left)
     shown = np.unique(np.linspace(0, len(names) - 1, _MOST_LABELLED_TASKS).round().astype(int))
     handles = [Line2D([], [], color=colours[task]) for task in shown]
     labels = [textwrap.fill(f"{task + 1}: {names[task]}", 22) for task in shown]

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from everplay.experiment.config import kind_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.metrics import LABELS
 from everplay.experiment.report import statistics
 from everplay.experiment.report.collect import Experiment, Method
 from everplay.experiment.report.statistics import Estimate
-
-DEFAULT_BASELINE = "dqn"
 
 
 class Row(NamedTuple):
@@ -30,10 +29,10 @@ class Summary(NamedTuple):
 def summarise(
     experiments: Sequence[Experiment], baseline: str | None, notes: list[str]
 ) -> list[Summary]:
-    wanted = baseline or DEFAULT_BASELINE
     summaries = []
     for experiment in experiments:
         methods = experiment.methods
+        wanted = baseline or kind_of(experiment.sample["config"]).baseline
         matches = [m for m in methods if m.label == wanted] or [
             m for m in methods if m.name == wanted
         ]

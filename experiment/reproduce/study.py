@@ -10,6 +10,7 @@ from everplay.experiment.config import flatten
 from everplay.experiment.errors import UserError
 from everplay.experiment.report import statistics
 from everplay.experiment.report.collect import Method, collect
+from everplay.experiment.report.statistics import Estimate
 from everplay.experiment.report.tables import Table, cell
 
 
@@ -30,18 +31,23 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Cell:
-    """The runs of one sweep that have these values of their dotted settings."""
+    """The runs of one sweep that have these values of their dotted settings.
+
+    `published` is a paper's figure and its ±.
+    """
 
     sweep: str
     where: Mapping[str, object]
     metric: str = "retained"
+    published: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
     title: str
     header: list[str]
-    rows: dict[str, list[Cell]]
+    rows: Mapping[str, Sequence[Cell | None]]
+    decimals: int = 1
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Study:
             found = collect([folder / sweep]).experiments if (folder / sweep).is_dir() else []
             return [method for experiment in found for method in experiment.methods]
 
-        def figure(wanted: Cell) -> str:
+        def measured(wanted: Cell) -> Estimate | None:
             matches = [
                 method
                 for method in methods(wanted.sweep)
@@ -67,10 +73,29 @@ class Study:
                     f"{folder / wanted.sweep} holds runs with other settings than these. "
                     "Choose a fresh --out."
                 )
-            return (
-                cell(statistics.mean(matches[0].metric(wanted.metric))) if matches else "unmeasured"
-            )
+            return statistics.mean(matches[0].metric(wanted.metric)) if matches else None
+
+        def figure(wanted: Cell | None, decimals: int) -> str:
+            if wanted is None:
+                return ""
+            ours = measured(wanted)
+            text = "unmeasured" if ours is None else cell(ours, decimals)
+            if wanted.published is None:
+                return text
+            text += " · paper {:.1f} ± {:.1f}".format(*wanted.published)
+            return text if ours is None else f"{text}, {verdict(ours, *wanted.published)}"
 
         for layout in self.layouts:
-            rows = [[name, *map(figure, cells)] for name, cells in layout.rows.items()]
+            rows = [
+                [name, *(figure(wanted, layout.decimals) for wanted in cells)]
+                for name, cells in layout.rows.items()
+            ]
             yield Table(layout.title, layout.header, rows)
+
+
+def verdict(ours: Estimate, published: float, margin: float) -> str:
+    """They agree if the intervals overlap. A single run is an interval of no width."""
+    low, high = (ours.value if end is None else end for end in (ours.low, ours.high))
+    if low > published + margin:
+        return "above"
+    return "below" if high < published - margin else "agrees"

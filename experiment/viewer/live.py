@@ -10,7 +10,7 @@ import pygame
 from everplay.envs import DriftingSequence
 from everplay.envs.physics import FRAMES_PER_SECOND
 from everplay.experiment.config import Config
-from everplay.experiment.training import GameTraining
+from everplay.experiment.game_training import GameTraining
 from everplay.experiment.viewer.panels import score_strip, side_by_side
 from everplay.experiment.viewer.player import Player, chosen_task, open_window
 
@@ -54,7 +54,7 @@ class LiveView:
         strip = score_strip(
             sequence.names, training.scores.scores, sequence.task, self.player.task, panel.height
         )
-        status = f"{training.steps / training.total_steps:.0%} trained"
+        status = f"{training.steps / training.task_ends[-1]:.0%} trained"
         if isinstance(sequence, DriftingSequence):
             status += "".join(f", {name} {v:.3g}" for name, v in sequence.settings().items())
         return side_by_side([panel, strip], f"{status}    {_KEYS}")

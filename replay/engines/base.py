@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -88,6 +90,19 @@ class Engine(ABC):
     @abstractmethod
     def shrink(self, rate: float) -> None:
         """θ ← (1 − rate) × θ, for the weights that are trained."""
+
+    @abstractmethod
+    def parts(self, vector: Vector) -> list[torch.Tensor]:
+        """Views of `vector`, shaped like each of the module's parameters in turn."""
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Gradients taken in this block leave no trace on training."""
+        loss = self.loss
+        try:
+            yield
+        finally:
+            self.loss = loss
 
     def follow(self, leader: "Engine", rate: float) -> None:
         """Move toward a twin's weights and copy its buffers, as target networks and averages do."""

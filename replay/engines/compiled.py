@@ -143,6 +143,9 @@ class CompiledEngine(Engine):
     def shrink(self, rate: float) -> None:
         kernels.shrink(self._weights, 1.0 - rate)
 
+    def parts(self, vector: np.ndarray) -> list[torch.Tensor]:
+        return [view for _, view in self._views(vector)]
+
     def _sum_gradients(self, batches: tuple[Batch, ...]) -> np.ndarray:
         summed, loss = self._summed, 0.0
         summed.fill(0)

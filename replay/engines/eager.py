@@ -1,18 +1,24 @@
 """The torch engine: any module, loss and device. It defines what the compiled one must give."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from everplay.replay.batch import Batch
 from everplay.replay.engines.base import Engine
 
 
 class TorchEngine(Engine):
-    """`rng` seeds the module's own randomness, such as dropout."""
+    """`rng` seeds the module's own randomness, such as dropout.
+
+    A single row has no batch statistics, so BatchNorm uses its running ones for it. `step_each`
+    first shows it the whole batch, which keeps those up to date.
+    """
 
     def __init__(
         self,
@@ -30,6 +36,7 @@ class TorchEngine(Engine):
         self._parameters: list[Tensor] = list(self._named.values())
         self._trained = [parameter for parameter in self._parameters if parameter.requires_grad]
         self._buffers = list(self.module.buffers())
+        self._norms = [part for part in self.module.modules() if isinstance(part, _BatchNorm)]
         self._sizes = [parameter.numel() for parameter in self._parameters]
         self._device = self._parameters[0].device
         # Vectors list each weight in storage order, so that channels-last needs no transposing.
@@ -65,7 +72,7 @@ class TorchEngine(Engine):
 
     def apply(self, gradient: Tensor) -> None:
         assert self.optimizer is not None
-        parts = self._unflatten(gradient * self._clip(gradient.norm()))
+        parts = self.parts(gradient * self._clip(gradient.norm()))
         for parameter, part in zip(self._parameters, parts, strict=True):
             parameter.grad = part if parameter.requires_grad else None
         self.optimizer.step()
@@ -73,12 +80,17 @@ class TorchEngine(Engine):
     def step_each(self, batch: Batch) -> None:
         count, summed = len(batch.inputs), 0.0
         with self._training():
+            if self._norms and count > 1:
+                with torch.no_grad():
+                    self._train_forward(batch.inputs)
             for row in range(count):
                 gradients = self._gradients([batch.part(slice(row, row + 1))])
                 summed += self.loss
                 with torch.no_grad():
-                    norm = torch.stack(torch._foreach_norm(gradients)).norm()
-                    step = -self.rate * float(self._clip(norm))
+                    step = -self.rate
+                    if self.max_norm < math.inf:
+                        norm = torch.stack(torch._foreach_norm(gradients)).norm()
+                        step *= float(self._clip(norm))
                     torch._foreach_add_(self._trained, gradients, alpha=step)
         self._record_loss(summed / count)
 
@@ -95,11 +107,26 @@ class TorchEngine(Engine):
 
     @torch.no_grad()
     def move_toward(self, snapshot: Tensor, rate: float) -> None:
-        torch._foreach_lerp_(self._parameters, self._unflatten(snapshot), rate)
+        torch._foreach_lerp_(self._parameters, self.parts(snapshot), rate)
 
     @torch.no_grad()
     def shrink(self, rate: float) -> None:
         torch._foreach_mul_(self._trained, 1 - rate)
+
+    def parts(self, vector: Tensor) -> list[Tensor]:
+        triples = zip(vector.split(self._sizes), self._parameters, self._strides, strict=True)
+        return [part.as_strided(like.shape, strides) for part, like, strides in triples]
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        random, buffers = self._rng.bit_generator.state, [b.clone() for b in self._buffers]
+        try:
+            with super().undisturbed():
+                yield
+        finally:
+            self._rng.bit_generator.state = random
+            for buffer, saved in zip(self._buffers, buffers, strict=True):
+                buffer.copy_(saved)
 
     @torch.no_grad()
     def follow(self, leader: Engine, rate: float) -> None:
@@ -114,15 +141,26 @@ class TorchEngine(Engine):
         else:
             # Imagined weights must leave no trace in the real running statistics.
             state = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-            state.update(zip(self._named, self._unflatten(at), strict=True))
+            state.update(zip(self._named, self.parts(at), strict=True))
             result = torch.func.functional_call(self.module, state, (inputs,))
         return result
+
+    def _train_forward(self, inputs: Tensor) -> Tensor:
+        if len(inputs) > 1:
+            return self._forward(inputs, None)
+        for norm in self._norms:
+            norm.training = False
+        try:
+            return self._forward(inputs, None)
+        finally:
+            for norm in self._norms:
+                norm.training = True
 
     @torch.enable_grad()
     def _gradients(self, batches: Sequence[Batch]) -> list[Tensor]:
         means = []
         for batch in batches:
-            losses = batch.loss(self.module(batch.inputs), batch)
+            losses = batch.loss(self._train_forward(batch.inputs), batch)
             means.append((losses if batch.weights is None else batch.weights * losses).mean())
         loss = sum(means[1:], means[0])
         self._record_loss(loss.item())
@@ -135,10 +173,6 @@ class TorchEngine(Engine):
     def _flatten(self, parts: Sequence[Tensor]) -> Tensor:
         pairs = zip(parts, self._axes, strict=True)
         return torch.cat([part.permute(axes).reshape(-1) for part, axes in pairs])
-
-    def _unflatten(self, vector: Tensor) -> list[Tensor]:
-        triples = zip(vector.split(self._sizes), self._parameters, self._strides, strict=True)
-        return [part.as_strided(like.shape, strides) for part, like, strides in triples]
 
     @contextmanager
     def _training(self) -> Iterator[None]:

@@ -56,3 +56,19 @@ def _optimizer_obstacle(
         if group[option]:
             return f"the optimiser uses {option}"
     return None
+
+
+def fingerprint(module: nn.Module) -> list[object]:
+    """Changes with anything that would make an engine for `module` out of date. It is quick."""
+    marks: list[object] = [
+        bool(module._forward_hooks or module._forward_pre_hooks),
+        bool(module._backward_hooks or module._backward_pre_hooks),
+    ]
+    for weights in module._parameters.values():
+        if weights is not None:
+            hooked = bool(weights._backward_hooks)
+            marks += id(weights), weights.data_ptr(), weights.requires_grad, hooked
+    for child in module._modules.values():
+        if child is not None:
+            marks += id(child), fingerprint(child)
+    return marks

@@ -11,6 +11,9 @@ from everplay.experiment.cli import main
 SMALL = ["frames_per_task=300", "evaluation.episodes=2", "evaluation.max_frames=100"]
 
 
+_METHODS = ("/agent/", "/learner/")
+
+
 class Commands:
     """`everplay` in this process, which is quick, or in another, for signals and sweeps."""
 
@@ -44,7 +47,9 @@ class Commands:
     def outcome(self, run):
         """All that must repeat bit for bit."""
         arrays = load_file(Path(run, "checkpoint.safetensors"))
-        agent = {name: array.tobytes() for name, array in arrays.items() if "/agent/" in name}
+        agent = {
+            name: array.tobytes() for name, array in arrays.items() if name.startswith(_METHODS)
+        }
         results = self.results(run)
         return agent, results["matrix"], results["curves"], self.curves(run, timings=False)
 
@@ -52,7 +57,7 @@ class Commands:
         from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
         events = EventAccumulator(str(run), purge_orphaned_data=False).Reload()
-        tags = [tag for tag in events.Tags()["scalars"] if timings or "fps" not in tag]
+        tags = [tag for tag in events.Tags()["scalars"] if timings or "time/" not in tag]
         return {tag: [(point.step, point.value) for point in events.Scalars(tag)] for tag in tags}
 
 

@@ -29,7 +29,7 @@ def test_every_sweep_has_valid_settings(everplay, monkeypatch):
         dataclasses.replace(sweep, optional=False, settings=re.sub(r"=\S+,", "=", sweep.settings))
         for sweep in GAMES.sweeps
     ]
-    monkeypatch.setitem(reproduce._STUDIES, "games", dataclasses.replace(GAMES, sweeps=sweeps))
+    monkeypatch.setitem(reproduce.STUDIES, "games", dataclasses.replace(GAMES, sweeps=sweeps))
     everplay("reproduce", "games", "--seeds", "1", "hydra.launcher.n_jobs=1")
     assert len(configs) == len(sweeps)
 

@@ -191,3 +191,10 @@ def test_the_users_own_environment_is_in_the_fingerprint_and_found_again(everpla
         != everplay.results("after")["versions"]["code"]
     )
     assert everplay.finish("train", "resume=after")[1] == 0
+
+
+def test_an_agents_alignment_is_measured_without_changing_its_weights(everplay):
+    everplay.train(out="plain")
+    assert everplay.train("evaluation.alignment=true")["metrics"]["alignment"]
+    assert everplay.outcome("run")[:3] == everplay.outcome("plain")[:3]
+    assert len(everplay.curves("run")["train/gradient_alignment"]) > 100

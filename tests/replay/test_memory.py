@@ -96,3 +96,14 @@ def test_draws_are_uniform_in_every_position(distinct):
         assert stats.chisquare(np.bincount(position, minlength=9)).pvalue > 0.001
     assert all(len(set(row)) == 6 for row in drawn) == distinct
     assert len(draw(rng, 3, 6, distinct)) == 3 and len(draw(rng, 0, 6, distinct)) == 0
+
+
+def test_a_column_that_a_method_added_comes_back_with_its_default():
+    first, second = (
+        Memory(4, {"x": Column(np.int64)}, Fifo(), np.random.default_rng(0)) for _ in range(2)
+    )
+    first.add_columns({"age": Column(np.float32, default=7)})
+    first.add({"x": np.array([1]), "age": np.array([2])})
+    second.load_state_dict(first.state_dict())
+    second.add({"x": np.array([3])})
+    assert second.rows(np.arange(2))["age"].tolist() == [2, 7]

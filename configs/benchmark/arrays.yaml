@@ -1,0 +1,6 @@
+# @package _global_
+benchmark:
+  name: arrays
+  dataset: arrays
+  network: mlp
+  width: 400

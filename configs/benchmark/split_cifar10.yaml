@@ -1,0 +1,15 @@
+# @package _global_
+defaults:
+  - /shared/mir_protocol
+
+memory_slots: 1000
+benchmark:
+  name: split_cifar10
+  dataset: cifar10
+  network: resnet
+  width: 20
+  black: -1
+  tuned:
+    online: {learning_rate: 0.1}
+    er: {learning_rate: 0.1}
+    er_mir: {learning_rate: 0.05, criterion: 1}

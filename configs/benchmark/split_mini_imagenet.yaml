@@ -1,0 +1,16 @@
+# @package _global_
+defaults:
+  - /shared/mir_protocol
+
+memory_slots: 10_000
+benchmark:
+  name: split_mini_imagenet
+  dataset: mini_imagenet
+  classes_per_task: 5
+  network: resnet
+  width: 20
+  black: -1
+  tuned:
+    online: {learning_rate: 0.1}
+    er: {learning_rate: 0.1, iterations: 3}
+    er_mir: {candidates: 25, criterion: 1}

@@ -1,0 +1,11 @@
+defaults:
+  - games_settings
+  - shared/launch
+  - env: catcher
+  - tasks: paper
+  - obs: state
+  - agent: mer_dqn
+  - _self_
+  - override hydra/launcher: this_machine
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none

@@ -1,0 +1,2 @@
+name: er
+implementation: er

@@ -1,0 +1,2 @@
+name: er_mir
+implementation: er_mir

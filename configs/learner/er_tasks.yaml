@@ -1,0 +1,2 @@
+name: er_tasks
+implementation: er_tasks

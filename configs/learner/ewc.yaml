@@ -1,0 +1,2 @@
+name: ewc
+implementation: ewc

@@ -1,0 +1,2 @@
+name: gem
+implementation: gem

@@ -1,0 +1,2 @@
+name: icarl
+implementation: icarl

@@ -1,0 +1,2 @@
+name: iid_offline
+implementation: iid_offline

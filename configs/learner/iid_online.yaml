@@ -1,0 +1,2 @@
+name: iid_online
+implementation: iid_online

@@ -1,0 +1,2 @@
+name: independent
+implementation: independent

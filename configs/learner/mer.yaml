@@ -1,0 +1,2 @@
+name: mer
+implementation: mer

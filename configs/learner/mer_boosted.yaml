@@ -1,0 +1,2 @@
+name: mer_boosted
+implementation: mer_boosted

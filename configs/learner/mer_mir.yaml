@@ -1,0 +1,2 @@
+name: mer_mir
+implementation: mer_mir

@@ -1,0 +1,2 @@
+name: mer_one_batch
+implementation: mer_one_batch

@@ -1,0 +1,2 @@
+name: online
+implementation: online

@@ -1,0 +1,2 @@
+name: reptile
+implementation: reptile

@@ -1,0 +1,2 @@
+name: task_input
+implementation: task_input

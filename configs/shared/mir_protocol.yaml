@@ -1,0 +1,7 @@
+# @package _global_
+# The MIR paper's benchmarks, as its authors' code runs them.
+benchmark:
+  batch_size: 10
+  always_hold_out: true
+  tuned:
+    any: {replay_from: past_tasks}

@@ -1,0 +1,2 @@
+name: hardest
+implementation: hardest:HardestER

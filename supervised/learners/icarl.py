@@ -1,0 +1,142 @@
+"""iCaRL (Rebuffi et al. 2017) on a stream: distillation, herding and nearest class means."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from everplay.replay import Batch, Rows
+from everplay.replay.batch import Vector
+from everplay.replay.checks import number
+from everplay.replay.draws import draw
+from everplay.supervised.classifier import Classifier
+from everplay.supervised.inputs import as_numpy
+from everplay.supervised.method import Method, Setup
+from everplay.supervised.trees import map_arrays, own_tensor
+
+Exemplars = dict[str, np.ndarray]  # each label's inputs, the most typical first
+
+
+@dataclass
+class ICaRL(Method):
+    iterations: int = number(5, 1)
+    replayed: int = number(10, 1)
+
+    needs_new_classes = True
+
+    def build(self, module: nn.Module, setup: Setup) -> Classifier:
+        if setup.engine == "compiled":
+            raise ValueError("icarl has a loss that engine=compiled lacks. Use engine=auto.")
+        return ICaRLClassifier(module, self, dataclasses.replace(setup, engine="torch"))
+
+
+def _binary_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """labels (classes,) are those met so far; targets (rows, classes). → (rows,)"""
+    assert batch.targets is not None
+    chosen = outputs[:, batch.labels]
+    return functional.binary_cross_entropy_with_logits(chosen, batch.targets, reduction="none").sum(
+        1
+    )
+
+
+class ICaRLClassifier(Classifier):
+    """As in the paper, it holds all of a task's examples until it picks exemplars at its end."""
+
+    method: ICaRL
+    _means: dict[int, np.ndarray] | None  # of each class, until the next update
+    trains_by_task = True
+
+    def __init__(self, module: nn.Module, method: ICaRL, setup: Setup) -> None:
+        super().__init__(module, method, setup)
+        if not any(isinstance(part, nn.Linear) for part in module.modules()):
+            raise ValueError("icarl needs a module that ends in nn.Linear, to take its features.")
+        self._load_method_state({"exemplars": {}, "new": {}, "teacher": {}})
+
+    def _learn(self, rows: Rows) -> None:
+        labels = rows["label"]
+        if again := self._exemplars.keys() & set(map(str, labels)):
+            raise ValueError(f"icarl needs new classes in each task, but {min(again)} came back.")
+        for inputs, label in zip(rows["input"], labels, strict=True):
+            self._new.setdefault(str(label), []).append(inputs)
+        self._means = None
+        old, new = ([int(label) for label in group] for group in (self._exemplars, self._new))
+        for _ in range(self.method.iterations):
+            drawn = draw(self.rng, len(self._pool), self.method.replayed, distinct=True)
+            inputs = self.objective.inputs(
+                np.stack([*rows["input"], *(self._pool[i] for i in drawn)])
+            )
+            is_new = np.pad(labels[:, None] == new, ((0, len(drawn)), (0, 0)))
+            targets = self.engine.asarray(is_new).to(inputs.dtype)
+            if old:
+                targets = torch.cat((self._teacher_outputs(inputs)[:, old].sigmoid(), targets), 1)
+            batch = Batch(_binary_cross_entropy, inputs, old + new, targets)
+            self.engine.apply(self.engine.gradient(batch))
+
+    @torch.no_grad()
+    def _teacher_outputs(self, inputs: torch.Tensor) -> Vector:
+        self.module.eval()
+        weights = {name: values.to(inputs.device) for name, values in self._teacher.items()}
+        return torch.func.functional_call(self.module, weights, (inputs,), tie_weights=False)
+
+    def _switch_task(self, task: int) -> None:
+        state = {"exemplars": self._herded(), "new": {}, "teacher": self.module.state_dict()}
+        self._load_method_state(state)
+
+    def _scores(self, inputs: np.ndarray, task: int) -> np.ndarray:
+        if self._means is None:
+            groups = self._herded().items()
+            self._means = {int(c): _unit(self._features(x).mean(axis=0)) for c, x in groups}
+        if not self._means:
+            return super()._scores(inputs, task)
+        scores = np.full((len(inputs), self._classes), -2.0)  # below any cosine
+        features = self._features(inputs)
+        scores[:, list(self._means)] = features @ np.stack(list(self._means.values())).T
+        return scores
+
+    def _herded(self) -> Exemplars:
+        """The exemplars, if the task ended now."""
+        share = max(self.setup.memory_slots // max(len(self._exemplars) + len(self._new), 1), 1)
+        exemplars = {label: inputs[:share] for label, inputs in self._exemplars.items()}
+        for label, rows in self._new.items():
+            inputs = np.stack(rows)
+            exemplars[label] = inputs[herd(self._features(inputs), share)]
+        return exemplars
+
+    def _features(self, inputs: np.ndarray) -> np.ndarray:
+        """What the last linear layer is given, at length 1."""
+        seen: list[np.ndarray] = []
+        last = [part for part in self.module.modules() if isinstance(part, nn.Linear)][-1]
+        with last.register_forward_pre_hook(lambda _, given: seen.append(as_numpy(given[0]))):
+            super()._scores(inputs, self.task)
+        return _unit(np.concatenate(seen))
+
+    def _method_state(self) -> dict[str, Any]:
+        new = {label: np.stack(rows) for label, rows in self._new.items()}
+        return {"exemplars": self._exemplars, "new": new, "teacher": self._teacher}
+
+    def _load_method_state(self, state: Mapping[str, Any]) -> None:
+        self._exemplars: Exemplars = state["exemplars"]
+        self._pool = [row for inputs in self._exemplars.values() for row in inputs]
+        self._new = {label: list(inputs) for label, inputs in state["new"].items()}
+        self._teacher = map_arrays(own_tensor, state["teacher"])
+        self._means = None
+
+
+def herd(features: np.ndarray, count: int) -> list[int]:
+    """Rows picked one by one, so that their mean stays nearest to the mean of all."""
+    mean, picked = features.mean(axis=0), list[int]()
+    lacking, squares = mean.copy(), (features**2).sum(axis=1)
+    for _ in range(min(count, len(features))):
+        picked.append(int((squares - 2 * features @ lacking).argmin()))
+        squares[picked[-1]] = np.inf
+        lacking += mean - features[picked[-1]]
+    return picked
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12))

@@ -1,0 +1,83 @@
+"""The order in which a run meets a benchmark's examples, and those on which it is scored."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+
+from everplay.supervised.benchmark import Benchmark
+from everplay.supervised.data import Dataset
+from everplay.supervised.tasks import make_tasks
+
+_SCORED_AT_ONCE = 2000
+
+
+class Stream:
+    """It holds row numbers only, and shows each image when asked. Task t ends at `ends[t]`."""
+
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        data: Dataset,
+        seed: int,
+        examples_per_task: int | None = None,
+        validation: bool = False,
+        scored_per_task: int | None = None,
+    ) -> None:
+        self.data, self.batch_size = data, benchmark.batch_size
+        shared, held_out, subsets = np.random.default_rng(benchmark.task_seed).spawn(3)
+        self._rng = np.random.default_rng([seed, *b"stream"])
+        self.tasks = make_tasks(benchmark, data, shared)
+        self._scored_from = data[:2] if validation else data[2:4]
+        self._scored, trained = [], []
+        split = held_out.permutation(len(data.train_y))  # one for all tasks, so that none leaks
+        for task in self.tasks:
+            pool = split[np.isin(data.train_y[split], task.classes)]
+            scored = np.flatnonzero(np.isin(data.test_y, task.classes))
+            if validation or benchmark.always_hold_out:
+                kept, pool = np.split(pool, [max(round(benchmark.validation_share * len(pool)), 1)])
+                scored = kept.copy() if validation else scored
+            if len(pool) < (examples_per_task or 1):
+                raise ValueError(
+                    f"Task {task.name} has {len(pool):,} examples to train on, which is fewer "
+                    f"than examples_per_task={examples_per_task or 1}."
+                )
+            trained.append(self._rng.choice(pool, examples_per_task or len(pool), replace=False))
+            if scored_per_task and scored_per_task < len(scored):
+                scored = subsets.choice(scored, scored_per_task, replace=False)
+            self._scored.append(scored)
+        sizes = [len(rows) for rows in trained]
+        self.ends: list[int] = np.cumsum(sizes).tolist()
+        self._rows, self._origins = np.concatenate(trained), np.arange(len(sizes)).repeat(sizes)
+
+    def mix(self, epochs: int) -> None:
+        """Shuffle all tasks together. Each stretch between `ends` then holds some of every one."""
+        order = np.concatenate([self._rng.permutation(len(self._rows)) for _ in range(epochs)])
+        self._rows, self._origins = self._rows[order], self._origins[order]
+        self.ends = [epochs * end for end in self.ends]
+
+    def heads(self) -> np.ndarray:
+        labels = np.arange(len(self.data.classes))
+        return np.stack([np.isin(labels, task.classes) for task in self.tasks])
+
+    def task_at(self, position: int) -> int:
+        return min(bisect_right(self.ends, position), len(self.tasks) - 1)
+
+    def batch_at(self, position: int) -> slice:
+        """No batch crosses the end of a task."""
+        return slice(position, min(position + self.batch_size, self.ends[self.task_at(position)]))
+
+    def examples(self, positions: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their inputs, labels and tasks."""
+        rows, origins = self._rows[positions], self._origins[positions]
+        x = self.data.train_x.take(rows, axis=0)
+        for row, origin in enumerate(origins.tolist()):
+            x[row : row + 1] = self.tasks[origin].show(x[row : row + 1])
+        return x, self.data.train_y[rows], origins
+
+    def scored(self, task: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The task's test or validation examples, a few at a time."""
+        x, y = self._scored_from
+        for start in range(0, len(self._scored[task]), _SCORED_AT_ONCE):
+            rows = self._scored[task][start : start + _SCORED_AT_ONCE]
+            yield self.tasks[task].show(x.take(rows, axis=0)), y[rows]
