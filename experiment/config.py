@@ -57,6 +57,7 @@ class GameSettings(RunSettings):
 class StreamEvaluation:
     split: str = "test"
     examples: int | None = None
+    other_examples: int | None = None
     points_per_task: int = 1
     alignment: bool = False
 

@@ -100,6 +100,7 @@ def _check_run(config: Config) -> None:
         ("memory_slots", config["memory_slots"]),
         ("examples_per_task", config["examples_per_task"]),
         ("evaluation.examples", evaluation["examples"]),
+        ("evaluation.other_examples", evaluation["other_examples"]),
         ("evaluation.points_per_task", evaluation["points_per_task"]),
     ):
         if value is not None:

@@ -32,6 +32,7 @@ class StreamTraining:
         self.curves, self.task_ends = Curves(), self.stream.ends
         self.steps, self.eval_seconds = 0, 0.0
         self._seed, evaluation = config["seed"], config["evaluation"]
+        self._other_examples = evaluation["other_examples"]
         self._names = [task.name for task in self.stream.tasks]
         self._scores: dict[str, list[Any]] = {"steps": [], "scores": []}
         self._means = {"loss": RunningMean()}
@@ -125,8 +126,10 @@ class StreamTraining:
 
     def _score(self) -> None:
         start, scores = time.perf_counter(), []
-        for task in range(len(self._names)):
-            hits = [self.learner.predict(x, task) == y for x, y in self.stream.scored(task)]
+        for task, bounds in enumerate(pairwise([0, *self.task_ends])):
+            in_metrics = self.steps in (0, *bounds, self.task_ends[-1])
+            examples = self.stream.scored(task, None if in_metrics else self._other_examples)
+            hits = [self.learner.predict(x, task) == y for x, y in examples]
             scores.append(round(100 * float(np.concatenate(hits).mean()), 3))
         self._scores["steps"].append(self.steps)
         self._scores["scores"].append(scores)

@@ -27,15 +27,18 @@ class Classifier:
     # Whether it must be told each batch's task, and also the task of what it predicts.
     trains_by_task = False
     predicts_by_task = False
+    keeps_weights = False  # whether it holds copies, so that the module's shapes must stay
 
     def __init__(self, module: nn.Module, method: Method, setup: Setup) -> None:
         if not any(parameter.requires_grad for parameter in module.parameters()):
             raise ValueError("The module has no weights to train.")
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            raise ValueError("The module has lazy layers. Call it once on a batch first.")
         self.module, self.method, self.setup = module, method, setup
         self.task = NO_TASK
         self.rng, self._module_rng = np.random.default_rng(setup.seed).spawn(2)
         self._row: tuple[tuple[int, ...], np.dtype] | None = None  # as the first batch had it
-        self._types: dict[np.dtype, np.dtype] = {}
+        self._types: dict[object, np.dtype] = {}  # for each form of input that fits the module
         self._start_engine()
 
     @property
@@ -155,17 +158,28 @@ class Classifier:
         )
         self.objective = Classification(self.engine, self.setup.black, self.setup.heads)
         self._fingerprint, self._classes = fingerprint(self.module), 0
+        self._shapes = [parameter.shape for parameter in self.module.parameters()]
         self._types.clear()
 
     def _follow_module(self) -> None:
         """Between calls, users move modules, replace layers, freeze them and add hooks."""
         if fingerprint(self.module) != self._fingerprint:
+            if self.keeps_weights and self._shapes != [p.shape for p in self.module.parameters()]:
+                raise ValueError(
+                    f"{type(self.method).__name__} keeps earlier weights, so the module's layers "
+                    "cannot change shape. Give it outputs for all classes from the start."
+                )
             state = self._method_state()
             self._start_engine()
             self._load_method_state(state)
 
     def _checked_rows(self, x: Any, y: Any, task: Any = None) -> Rows:
         inputs = self._checked_inputs(x)
+        if self._row and (self._row[0], self._row[1].kind) != (inputs.shape[1:], inputs.dtype.kind):
+            raise ValueError(
+                f"Expected inputs like the earlier ones, {self._row[1]} of shape {self._row[0]}, "
+                f"not {inputs.dtype} of shape {inputs.shape[1:]}."
+            )
         labels = checked_indices("label", y, len(inputs), self._classes)
         tasks = self._checked_tasks(task, len(inputs), self.trains_by_task)
         if self.setup.heads is not None and not self.setup.heads[tasks, labels].all():
@@ -176,27 +190,24 @@ class Classifier:
         given = as_numpy(x)
         if given.ndim < 2:
             raise ValueError(f"Expected a batch of inputs, one per row, not shape {given.shape}.")
-        if given.dtype not in self._types:
-            self._types[given.dtype] = stored_type(given.dtype, self.module)
-        inputs = checked_inputs(given, self._types[given.dtype])
-        if self._row and (self._row[0], self._row[1].kind) != (inputs.shape[1:], inputs.dtype.kind):
-            raise ValueError(
-                f"Expected inputs like the earlier ones, {self._row[1]} of shape {self._row[0]}, "
-                f"not {given.dtype} of shape {given.shape[1:]}."
-            )
-        if len(inputs) and not (self._row and self._classes):
-            self._classes = self._count_outputs(inputs[:1].copy())
+        form = given.shape[1:], given.dtype
+        dtype = self._types.get(form) or stored_type(given.dtype, given.ndim, self.module)
+        inputs = checked_inputs(given, dtype)
+        if len(inputs) and form not in self._types:
+            self._classes, self._types[form] = self._count_outputs(inputs[[0, 0]]), dtype
         return inputs
 
-    def _count_outputs(self, row: np.ndarray) -> int:
+    def _count_outputs(self, rows: np.ndarray) -> int:
         try:
-            outputs = self.engine.outputs(self.objective.inputs(row))
+            outputs = self.engine.outputs(self.objective.inputs(rows))
         except (RuntimeError, ValueError) as error:
             raise ValueError(
-                f"The module cannot take inputs of shape {row.shape[1:]}: {error}"
+                f"The module cannot take inputs of shape {rows.shape[1:]}: {error}"
             ) from None
         if len(getattr(outputs, "shape", ())) != 2 or outputs.shape[1] < 2:
             raise ValueError("The module must return one row of class scores for each input.")
+        if (heads := self.setup.heads) is not None and heads.shape[1:] != outputs.shape[1:]:
+            raise ValueError(f"heads needs a row of {outputs.shape[1]} booleans for each task.")
         return int(outputs.shape[1])
 
     def _checked_tasks(self, task: Any, count: int, needed: bool) -> np.ndarray:

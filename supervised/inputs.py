@@ -13,16 +13,20 @@ def as_numpy(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def stored_type(given: np.dtype, module: nn.Module) -> np.dtype:
+def stored_type(given: np.dtype, axes: int, module: nn.Module) -> np.dtype:
     """Pixels stay bytes, and whole numbers stay whole for a module that looks them up."""
     if given.kind not in "buif":
         raise ValueError(f"Inputs must be numbers, not {given}.")
+    if given == np.uint8 and axes > 2:
+        return given
     if given.kind in "ui" and any(
         isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in module.modules()
     ):
         return np.dtype(np.int64)
     if given == np.uint8:
-        return given
+        raise ValueError(
+            "Flat uint8 rows may be pixels or features. Give floats: x / 255, or x * 1.0."
+        )
     double = next(module.parameters()).dtype == torch.float64
     return np.dtype(np.float64 if double else np.float32)
 

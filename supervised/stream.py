@@ -36,16 +36,14 @@ class Stream:
             scored = np.flatnonzero(np.isin(data.test_y, task.classes))
             if validation or benchmark.always_hold_out:
                 kept, pool = np.split(pool, [max(round(benchmark.validation_share * len(pool)), 1)])
-                scored = kept.copy() if validation else scored
+                scored = kept if validation else scored
             if len(pool) < (examples_per_task or 1):
                 raise ValueError(
                     f"Task {task.name} has {len(pool):,} examples to train on, which is fewer "
                     f"than examples_per_task={examples_per_task or 1}."
                 )
             trained.append(self._rng.choice(pool, examples_per_task or len(pool), replace=False))
-            if scored_per_task and scored_per_task < len(scored):
-                scored = subsets.choice(scored, scored_per_task, replace=False)
-            self._scored.append(scored)
+            self._scored.append(subsets.permutation(scored)[:scored_per_task])
         sizes = [len(rows) for rows in trained]
         self.ends: list[int] = np.cumsum(sizes).tolist()
         self._rows, self._origins = np.concatenate(trained), np.arange(len(sizes)).repeat(sizes)
@@ -75,9 +73,9 @@ class Stream:
             x[row : row + 1] = self.tasks[origin].show(x[row : row + 1])
         return x, self.data.train_y[rows], origins
 
-    def scored(self, task: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The task's test or validation examples, a few at a time."""
-        x, y = self._scored_from
-        for start in range(0, len(self._scored[task]), _SCORED_AT_ONCE):
-            rows = self._scored[task][start : start + _SCORED_AT_ONCE]
+    def scored(self, task: int, most: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The task's test or validation examples, or a fixed subset of them, a few at a time."""
+        (x, y), chosen = self._scored_from, np.sort(self._scored[task][:most])
+        for start in range(0, len(chosen), _SCORED_AT_ONCE):
+            rows = chosen[start : start + _SCORED_AT_ONCE]
             yield self.tasks[task].show(x.take(rows, axis=0)), y[rows]

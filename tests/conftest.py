@@ -8,6 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
+from everplay.supervised.data import PUBLIC, Dataset
+
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["SDL_AUDIODRIVER"] = "dummy"
 torch.set_num_threads(1)
@@ -66,3 +68,22 @@ def mini_imagenet(tmp_path):
         return tmp_path
 
     return write
+
+
+@pytest.fixture
+def generated_datasets(monkeypatch):
+    """Each class is a pattern of its own, with noise."""
+
+    def dataset(shape, names):
+        rng, labels = np.random.default_rng(0), np.tile(np.arange(len(names)), 40)
+        patterns = 200 * (rng.random((len(names), *shape)) < 0.2)
+        x = (patterns[labels] + rng.integers(50, size=(len(labels), *shape))).astype(np.uint8)
+        cut = 30 * len(names)
+        return lambda root: Dataset(x[:cut], labels[:cut], x[cut:], labels[cut:], np.array(names))
+
+    digits = [str(digit) for digit in range(10)]
+    monkeypatch.setitem(PUBLIC, "mnist", dataset((1, 28, 28), digits))
+    monkeypatch.setitem(PUBLIC, "cifar10", dataset((3, 32, 32), digits))
+    monkeypatch.setitem(
+        PUBLIC, "omniglot", dataset((1, 28, 28), ["A/1", "A/2", "B/1", "B/2", "B/3"])
+    )

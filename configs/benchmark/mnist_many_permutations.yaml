@@ -9,6 +9,7 @@ benchmark:
   tasks: 100
   tuned:
     online: {learning_rate: 0.003}
+    task_input: {learning_rate: 0.01}
     ewc: {learning_rate: 0.003, strength: 1}
     gem:
       5120: {learning_rate: 0.01, margin: 0}

@@ -11,3 +11,5 @@ benchmark:
   validation_share: 0.1
   tuned:
     any: {distinct: false, separate_means: false, learning_rate: 0.01}
+    er: {learning_rate: 0.03}
+    mer: {learning_rate: 0.03, within_rate: 0.3, batches: 1}

@@ -10,6 +10,7 @@ benchmark:
   width: 20
   black: -1
   tuned:
+    any: {criterion: 1}
     online: {learning_rate: 0.1}
     er: {learning_rate: 0.1}
-    er_mir: {learning_rate: 0.05, criterion: 1}
+    er_mir: {learning_rate: 0.05}  # as an author advises: the published 0.1 fell short in reruns

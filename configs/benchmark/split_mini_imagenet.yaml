@@ -11,6 +11,6 @@ benchmark:
   width: 20
   black: -1
   tuned:
+    any: {candidates: 25, criterion: 1}
     online: {learning_rate: 0.1}
     er: {learning_rate: 0.1, iterations: 3}
-    er_mir: {candidates: 25, criterion: 1}

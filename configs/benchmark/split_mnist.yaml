@@ -9,3 +9,7 @@ benchmark:
   dataset: mnist
   network: mlp
   width: 400
+  tuned:
+    online: {learning_rate: 0.1}
+    er: {learning_rate: 0.1}
+    icarl: {learning_rate: 0.1}

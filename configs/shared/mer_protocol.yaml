@@ -1,5 +1,5 @@
 # @package _global_
-# The MER paper's MNIST benchmarks. Rates come from its authors' release, except where marked.
+# The MER paper's MNIST benchmarks. docs/methods.md says where the tuned values come from.
 memory_slots: 5120
 examples_per_task: 1000
 benchmark:
@@ -12,6 +12,6 @@ benchmark:
     any: {distinct: false, separate_means: false}
     independent: {learning_rate: 0.01}
     iid_online: {learning_rate: 0.01}
-    task_input: {learning_rate: 0.01}
-    reptile: {learning_rate: 0.01}
+    task_input: {learning_rate: 0.003}
+    reptile: {learning_rate: 0.01, across_rate: 0.3}
     mer_mir: {candidates: 200}

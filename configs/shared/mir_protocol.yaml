@@ -5,3 +5,5 @@ benchmark:
   always_hold_out: true
   tuned:
     any: {replay_from: past_tasks}
+    ewc: {learning_rate: 0.05}
+    gem: {learning_rate: 0.1, margin: 1}

@@ -16,8 +16,7 @@ _ON_OMNIGLOT = {"online": 200, "er": 600, "mer": 2000}  # with the seconds of on
 
 def _sweeps(name: str) -> list[Sweep]:
     benchmark, sizes = f"benchmark=mnist_{name}", ",".join(map(str, _SIZES[name]))
-    if name == "many_permutations":  # each of 100 tasks is scored 101 times
-        benchmark += " evaluation.examples=500"
+    benchmark += f" evaluation.other_examples={100 if name.startswith('many') else 500}"
     with_memory = f"{benchmark} memory_slots={sizes} learner="
     return [
         Sweep(f"{name}_baselines", f"{benchmark} learner={','.join(_WITHOUT_MEMORY)}", 20, 3),
@@ -41,7 +40,10 @@ def _layout(name: str) -> Layout:
     return Layout(f"mnist_{name}", _HEADER, rows)
 
 
-_ALIGNED = "benchmark=mnist_rotations memory_slots=200 evaluation.alignment=true learner=er,mer"
+_ALIGNED = (
+    "benchmark=mnist_rotations memory_slots=200 learner=er,mer "
+    "evaluation.alignment=true evaluation.other_examples=500"
+)
 
 STUDIES = {
     "mer_mnist": Study(

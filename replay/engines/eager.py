@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -16,8 +16,8 @@ from everplay.replay.engines.base import Engine
 class TorchEngine(Engine):
     """`rng` seeds the module's own randomness, such as dropout.
 
-    A single row has no batch statistics, so BatchNorm uses its running ones for it. `step_each`
-    first shows it the whole batch, which keeps those up to date.
+    BatchNorm keeps to its running statistics if its weights are frozen, or if it gets a single
+    value per channel. `step_each` first shows it the whole batch, which keeps those up to date.
     """
 
     def __init__(
@@ -36,7 +36,9 @@ class TorchEngine(Engine):
         self._parameters: list[Tensor] = list(self._named.values())
         self._trained = [parameter for parameter in self._parameters if parameter.requires_grad]
         self._buffers = list(self.module.buffers())
-        self._norms = [part for part in self.module.modules() if isinstance(part, _BatchNorm)]
+        norms = [part for part in self.module.modules() if isinstance(part, _BatchNorm)]
+        self._frozen_norms = [n for n in norms if n.affine and not n.weight.requires_grad]
+        self._norms = [norm for norm in norms if norm not in self._frozen_norms]
         self._sizes = [parameter.numel() for parameter in self._parameters]
         self._device = self._parameters[0].device
         # Vectors list each weight in storage order, so that channels-last needs no transposing.
@@ -51,8 +53,7 @@ class TorchEngine(Engine):
 
     @torch.no_grad()
     def outputs(self, inputs: Tensor, at: Tensor | None = None) -> Tensor:
-        if self.module.training:
-            self.module.eval()
+        self.module.eval()
         return self._forward(inputs, at)
 
     def max_outputs(self, inputs: Tensor) -> Tensor:
@@ -146,15 +147,14 @@ class TorchEngine(Engine):
         return result
 
     def _train_forward(self, inputs: Tensor) -> Tensor:
-        if len(inputs) > 1:
+        def choose_statistics(norm: nn.Module, given: tuple[Tensor, ...]) -> None:
+            norm.training = given[0].numel() > given[0].shape[1]
+
+        with ExitStack() as hooks:
+            for norm in self._norms if len(inputs) == 1 else ():
+                hooks.enter_context(norm.register_forward_pre_hook(choose_statistics))
+                hooks.callback(norm.train)
             return self._forward(inputs, None)
-        for norm in self._norms:
-            norm.training = False
-        try:
-            return self._forward(inputs, None)
-        finally:
-            for norm in self._norms:
-                norm.training = True
 
     @torch.enable_grad()
     def _gradients(self, batches: Sequence[Batch]) -> list[Tensor]:
@@ -164,7 +164,8 @@ class TorchEngine(Engine):
             means.append((losses if batch.weights is None else batch.weights * losses).mean())
         loss = sum(means[1:], means[0])
         self._record_loss(loss.item())
-        return list(torch.autograd.grad(loss, self._trained, materialize_grads=True))
+        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        return [part.to_dense() if part.is_sparse else part for part in gradients]
 
     def _clip(self, norm: Tensor) -> Tensor:
         return (self.max_norm / (norm + 1e-6)).clamp(max=1)
@@ -182,8 +183,9 @@ class TorchEngine(Engine):
             generator = torch.cuda.default_generators[self._device.index]
         saved = generator.get_state()
         generator.manual_seed(int(self._rng.random() * 2**53))
-        if not self.module.training:
-            self.module.train()
+        self.module.train()
+        for norm in self._frozen_norms:
+            norm.eval()
         try:
             yield
         finally:

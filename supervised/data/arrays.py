@@ -2,13 +2,17 @@
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from everplay.supervised.data.cache import decoded
 from everplay.supervised.data.dataset import DataError, Dataset, reading, split_classes
 
 _PAIRS = (("x_train", "y_train"), ("x_test", "y_test"))
 _CHANNELS = (1, 3)
+_BRIGHT = 128  # bytes that stay below this are counts or masks, not pixels
+_WIDEST = 10  # deviations that a feature may span, or a rare one would swamp the rest
 
 
 def load(path: Path, test_share: float) -> Dataset:
@@ -16,14 +20,19 @@ def load(path: Path, test_share: float) -> Dataset:
         path = files[0]
     if not zipfile.is_zipfile(path):
         raise DataError(f"{path} is not a whole .npz file, nor a folder with just one.")
+    return decoded(f"arrays-{test_share * 1e6:.0f}", [path], lambda: _decode(path, test_share))
+
+
+def _decode(path: Path, test_share: float) -> Dataset:
     with reading(path), np.load(path) as file:
-        arrays = {name.lower(): file[name] for name in file}
-    names = _PAIRS if "x_train" in arrays else (("x", "y"),)
-    if not all(name in arrays for pair in names for name in pair):
-        raise DataError(
-            f"{path} needs the arrays x and y, or x_train, y_train, x_test and y_test. "
-            f"It has {', '.join(arrays) or 'none'}."
-        )
+        found = {name.lower(): name for name in file}
+        names = _PAIRS if "x_train" in found else (("x", "y"),)
+        if not all(name in found for pair in names for name in pair):
+            raise DataError(
+                f"{path} needs the arrays x and y, or x_train, y_train, x_test and y_test. "
+                f"It has {', '.join(found) or 'none'}."
+            )
+        arrays = {name: _array(file, found[name], path) for pair in names for name in pair}
     try:
         inputs = [_inputs(arrays[x], x) for x, _ in names]
         labels = [_labels(arrays[y], y, len(arrays[x])) for x, y in names]
@@ -32,14 +41,25 @@ def load(path: Path, test_share: float) -> Dataset:
             raise ValueError("there must be at least two classes")
         if len(names) == 1:
             return _scaled(split_classes(inputs[0], train_y, classes.astype(str), test_share))
-        if (inputs[0].shape[1:], inputs[0].dtype) != (inputs[1].shape[1:], inputs[1].dtype):
-            raise ValueError("x_train and x_test must have rows of one shape and type")
+        if inputs[0].shape[1:] != inputs[1].shape[1:]:
+            raise ValueError("x_train and x_test must have rows of one shape")
         if odd := set(classes.tolist()) ^ set(labels[1].tolist()):
             raise ValueError(f"the label {odd.pop()!r} must be in both y_train and y_test")
     except ValueError as error:
         raise DataError(f"In {path}, {error}.") from None
     test_y = classes.searchsorted(labels[1])
     return _scaled(Dataset(inputs[0], train_y, inputs[1], test_y, classes.astype(str)))
+
+
+def _array(file: Any, name: str, path: Path) -> np.ndarray:
+    try:
+        return np.asarray(file[name])
+    except ValueError as error:
+        if "Object arrays" not in str(error):
+            raise
+        raise DataError(
+            f"In {path}, {name} holds Python objects. Save it with .astype(str) or .astype(float)."
+        ) from None
 
 
 def _inputs(x: np.ndarray, name: str) -> np.ndarray:
@@ -50,7 +70,6 @@ def _inputs(x: np.ndarray, name: str) -> np.ndarray:
         x = x[:, None]
     elif x.ndim == 4 and x.shape[3] in _CHANNELS and x.shape[1] not in _CHANNELS:
         x = x.transpose(0, 3, 1, 2)
-    x = np.ascontiguousarray(x, np.uint8 if x.dtype == np.uint8 else np.float64)
     if not (finite := np.isfinite(x).reshape(len(x), -1).all(axis=1)).all():
         raise ValueError(f"row {finite.argmin()} of {name} has NaN or infinite values")
     return x
@@ -68,10 +87,16 @@ def _labels(y: np.ndarray, name: str, count: int) -> np.ndarray:
 
 def _scaled(data: Dataset) -> Dataset:
     """No one learning rate suits features in any unit, so all but pixels are standardised."""
-    if data.train_x.dtype == np.uint8:
+    x = data.train_x
+    if x.dtype == data.test_x.dtype == np.uint8 and x.ndim > 2 and x.max() >= _BRIGHT:
         return data
-    axis = 0 if data.train_x.ndim == 2 else None
-    mean, spread = data.train_x.mean(axis), data.train_x.std(axis)
-    spread = np.where(np.ptp(data.train_x, axis) > 0, spread, 1)
-    train, test = (((x - mean) / spread).astype(np.float32) for x in (data.train_x, data.test_x))
+    axis = 0 if x.ndim == 2 else None
+    mean = x.mean(axis, np.float64)
+    train, test = (
+        np.subtract(part, mean, out=np.empty(part.shape, np.float32)) for part in (x, data.test_x)
+    )
+    span = np.ptp(train, axis)
+    spread = np.where(span > 0, np.maximum(train.std(axis), span / _WIDEST), 1)
+    train /= spread
+    test /= spread
     return data._replace(train_x=train, test_x=test)

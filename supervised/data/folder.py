@@ -21,7 +21,12 @@ def load(root: Path, size: int, test_share: float) -> Dataset:
         raise DataError(f"{root} is not a folder.")
     inside = {name.lower(): folder for name, folder in _folders(root).items()}
     training = inside.get("train") or inside.get("training")
-    if training and not _folders(training):  # a class of trains
+    if inside.keys() - {"train", "training", *_TEST_FOLDERS}:  # classes, one of them of trains
+        if training and any(name in inside for name in _TEST_FOLDERS):
+            raise DataError(
+                f"{root} has other folders beside its training and test sets, so it is not clear "
+                "which are classes. Move them away."
+            )
         training = None
     testing = next((inside[name] for name in _TEST_FOLDERS if training and name in inside), None)
     train, test = _by_class(training or root), _by_class(testing) if testing else {}
@@ -60,9 +65,10 @@ def _by_class(parent: Path) -> dict[str, list[Path]]:
 
 
 def _images(folder: Path) -> list[Path]:
-    paths = []
-    for parent, inside, names in os.walk(folder):
-        inside[:] = [name for name in inside if not _is_hidden(name)]
+    paths, seen = [], set()
+    for parent, inside, names in os.walk(folder, followlinks=True):
+        seen.add(Path(parent).resolve())
+        inside[:] = [n for n in inside if not (_is_hidden(n) or Path(parent, n).resolve() in seen)]
         files = (Path(parent, name) for name in names if not _is_hidden(name))
         paths += [path for path in files if _IMAGE.fullmatch(path.name)]
     if not paths:

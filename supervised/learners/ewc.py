@@ -33,7 +33,7 @@ class EWCClassifier(Classifier):
     """The penalty's gradient is stiffness × θ − pull, so two vectors serve any number of tasks."""
 
     method: EWC
-    trains_by_task = True
+    trains_by_task = keeps_weights = True
 
     def __init__(self, module: nn.Module, method: EWC, setup: Setup) -> None:
         super().__init__(module, method, setup)

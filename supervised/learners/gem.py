@@ -74,6 +74,9 @@ class GEMClassifier(Classifier):
             own.addmv_(past.T, torch.as_tensor(_dual(gram, linear, self.method.margin)).to(own))
         return gradient
 
+    def _about(self) -> str:
+        return f"{super()._about()} for {self.setup.task_count} tasks"
+
     def _memory_of(self, task: str) -> Memory:
         if task not in self._memories:
             self._memories[task] = Memory(self._share, {}, Fifo(), self.rng)

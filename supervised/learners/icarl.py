@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from everplay.replay import Batch, Rows
 from everplay.replay.batch import Vector
 from everplay.replay.checks import number
 from everplay.replay.draws import draw
-from everplay.supervised.classifier import Classifier
+from everplay.supervised.classifier import NO_TASK, ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.trees import map_arrays, own_tensor
@@ -57,10 +59,15 @@ class ICaRLClassifier(Classifier):
             raise ValueError("icarl needs a module that ends in nn.Linear, to take its features.")
         self._load_method_state({"exemplars": {}, "new": {}, "teacher": {}})
 
+    def _learn_by_task(self, rows: Rows) -> None:
+        tasks = dict.fromkeys(self._exemplars, NO_TASK) | dict.fromkeys(self._new, self.task)
+        for label, task in zip(rows["label"], rows["task"], strict=True):
+            if tasks.setdefault(str(label), task) != task:
+                raise ValueError(f"icarl needs new classes in each task, but {label} came back.")
+        super()._learn_by_task(rows)
+
     def _learn(self, rows: Rows) -> None:
         labels = rows["label"]
-        if again := self._exemplars.keys() & set(map(str, labels)):
-            raise ValueError(f"icarl needs new classes in each task, but {min(again)} came back.")
         for inputs, label in zip(rows["input"], labels, strict=True):
             self._new.setdefault(str(label), []).append(inputs)
         self._means = None
@@ -108,12 +115,16 @@ class ICaRLClassifier(Classifier):
         return exemplars
 
     def _features(self, inputs: np.ndarray) -> np.ndarray:
-        """What the last linear layer is given, at length 1."""
-        seen: list[np.ndarray] = []
-        last = [part for part in self.module.modules() if isinstance(part, nn.Linear)][-1]
-        with last.register_forward_pre_hook(lambda _, given: seen.append(as_numpy(given[0]))):
-            super()._scores(inputs, self.task)
-        return _unit(np.concatenate(seen))
+        """What the linear layer that runs last is given, at length 1."""
+        seen: list[Any] = []
+        with ExitStack() as hooks:
+            for part in self.module.modules():
+                if isinstance(part, nn.Linear):
+                    hooks.enter_context(part.register_forward_pre_hook(partial(_keep, seen)))
+            for start in range(0, len(inputs), ROWS_PER_PASS):
+                seen.append(None)
+                self.engine.outputs(self.objective.inputs(inputs[start : start + ROWS_PER_PASS]))
+        return _unit(np.concatenate([as_numpy(features) for features in seen]))
 
     def _method_state(self) -> dict[str, Any]:
         new = {label: np.stack(rows) for label, rows in self._new.items()}
@@ -136,6 +147,10 @@ def herd(features: np.ndarray, count: int) -> list[int]:
         squares[picked[-1]] = np.inf
         lacking += mean - features[picked[-1]]
     return picked
+
+
+def _keep(seen: list[Any], _: nn.Module, given: tuple[torch.Tensor, ...]) -> None:
+    seen[-1] = given[0]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class TaskInput(Method):
 class PerTaskClassifier(Classifier):
     """The module holds the current task's weights; those of the others wait beside it."""
 
-    trains_by_task = predicts_by_task = True
+    trains_by_task = predicts_by_task = keeps_weights = True
 
     def __init__(self, module: nn.Module, method: Method, setup: Setup) -> None:
         super().__init__(module, method, setup)

@@ -26,6 +26,7 @@ class Reptile(Method):
 
 class ReptileClassifier(Classifier):
     method: Reptile
+    keeps_weights = True
     _start: Vector = None
     _taken = 0
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from everplay.experiment.commands import reproduce, train
-from everplay.experiment.reproduce.games import GAMES
+from everplay.experiment.report.statistics import Estimate
+from everplay.experiment.reproduce.study import verdict
 from everplay.experiment.training import resolve
 
 
@@ -22,16 +23,30 @@ def test_tables_hold_the_means_of_the_runs(everplay):
     assert "unmeasured" in next(line for line in lines if "Reptile" in line)
 
 
-def test_every_sweep_has_valid_settings(everplay, monkeypatch):
-    configs = []
+@pytest.mark.parametrize("name", reproduce.STUDIES)
+def test_every_sweep_has_valid_settings(everplay, monkeypatch, name):
+    configs, study = [], reproduce.STUDIES[name]
     monkeypatch.setattr(train, "run_job", lambda config, *_: configs.append(resolve(config)))
     sweeps = [
         dataclasses.replace(sweep, optional=False, settings=re.sub(r"=\S+,", "=", sweep.settings))
-        for sweep in GAMES.sweeps
+        for sweep in study.sweeps
     ]
-    monkeypatch.setitem(reproduce.STUDIES, "games", dataclasses.replace(GAMES, sweeps=sweeps))
-    everplay("reproduce", "games", "--seeds", "1", "hydra.launcher.n_jobs=1")
+    monkeypatch.setitem(reproduce.STUDIES, name, dataclasses.replace(study, sweeps=sweeps))
+    everplay("reproduce", name, "--seeds", "1", "hydra.launcher.n_jobs=1")
     assert len(configs) == len(sweeps)
+
+
+@pytest.mark.parametrize(
+    ("ours", "word"),
+    [
+        ((84, 83.5, 85), "agrees"),
+        ((84, 83.7, 85), "above"),
+        ((80.5,), "below"),
+        ((80.7,), "agrees"),
+    ],
+)
+def test_a_figure_agrees_if_the_intervals_overlap(ours, word):
+    assert verdict(Estimate(*ours), 82.1, 1.5) == word
 
 
 def test_an_unknown_sweep_lists_the_valid_ones(everplay):

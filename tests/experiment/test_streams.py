@@ -12,28 +12,10 @@ from PIL import Image
 
 from everplay.experiment.loading import load_learner
 from everplay.supervised import LEARNERS, Classifier
-from everplay.supervised.data import PUBLIC, Dataset
+from everplay.supervised.data import PUBLIC
 
 SHORT = ["examples_per_task=12", "evaluation.examples=4"]
-
-
-@pytest.fixture(autouse=True)
-def generated(monkeypatch):
-    """Each class is a pattern of its own, with noise."""
-
-    def dataset(shape, names):
-        rng, labels = np.random.default_rng(0), np.tile(np.arange(len(names)), 40)
-        patterns = 200 * (rng.random((len(names), *shape)) < 0.2)
-        x = (patterns[labels] + rng.integers(50, size=(len(labels), *shape))).astype(np.uint8)
-        cut = 30 * len(names)
-        return lambda root: Dataset(x[:cut], labels[:cut], x[cut:], labels[cut:], np.array(names))
-
-    digits = [str(digit) for digit in range(10)]
-    monkeypatch.setitem(PUBLIC, "mnist", dataset((1, 28, 28), digits))
-    monkeypatch.setitem(PUBLIC, "cifar10", dataset((3, 32, 32), digits))
-    monkeypatch.setitem(
-        PUBLIC, "omniglot", dataset((1, 28, 28), ["A/1", "A/2", "B/1", "B/2", "B/3"])
-    )
+pytestmark = pytest.mark.usefixtures("generated_datasets")
 
 
 @pytest.fixture
@@ -66,6 +48,19 @@ def test_a_stopped_run_resumes_bit_for_bit(everplay, train, monkeypatch, benchma
     everplay("train", "resume=run")
     assert everplay.outcome("run") == everplay.outcome("whole")
     assert everplay.results("run")["metrics"] == everplay.results("whole")["metrics"]
+
+
+def test_other_examples_change_no_metric_but_forgetting(train):
+    settings = "benchmark=permuted_mnist", "benchmark.width=8", "examples_per_task=20"
+    whole, quick = train(*settings, out="whole"), train(*settings, "evaluation.other_examples=3")
+    assert whole["matrix"] != quick["matrix"]
+    assert whole["metrics"] | {"forgetting": 0} == quick["metrics"] | {"forgetting": 0}
+
+
+@pytest.mark.parametrize("learner", ["mer", "mer_boosted", "gem", "icarl", "task_input"])
+def test_the_resnet_trains_at_the_default_rates(train, learner):
+    size = "benchmark.width=4", "benchmark.tasks=2", *SHORT
+    assert train("benchmark=split_cifar10", f"learner={learner}", *size)["steps"] == 24
 
 
 def test_replay_keeps_what_online_forgets_and_a_report_says_so(everplay, train):

@@ -94,9 +94,9 @@ def test_predicting_and_measuring_change_no_training():
 
 
 def test_tensors_and_bytes_are_taken_as_their_float_arrays():
-    pixels = np.random.default_rng(0).integers(256, size=(9, 8), dtype=np.uint8)
+    pixels = np.random.default_rng(0).integers(256, size=(9, 2, 4), dtype=np.uint8)
     labels = np.arange(9) % 6
-    learners = [build("er", plain()) for _ in range(2)]
+    learners = [build("er", nn.Sequential(nn.Flatten(), *plain())) for _ in range(2)]
     for _ in range(2):
         learners[0].observe(pixels / 255, labels.astype(float))
         learners[1].observe(torch.tensor(pixels), torch.tensor(labels, dtype=torch.int32)[:, None])
@@ -107,9 +107,19 @@ def test_tensors_and_bytes_are_taken_as_their_float_arrays():
 
 
 def test_token_ids_and_double_precision_reach_the_module_as_they_are():
-    module = nn.Sequential(nn.Embedding(300, 4), nn.Flatten(), nn.Linear(8, 2)).double()
+    module = nn.Sequential(
+        nn.Embedding(300, 4, sparse=True), nn.Flatten(), nn.Linear(8, 2)
+    ).double()
     learner, tokens = build("er", module, learning_rate=0.5), np.array([[299, 1], [5, 2]])
     assert trained(learner, [(tokens, [1, 0])] * 20).predict(tokens).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["er_mir", "mer"])
+def test_a_frozen_backbone_keeps_its_statistics(name):
+    module = normalised()
+    module[:2].requires_grad_(False)
+    trained(build(name, module), stream())
+    torch.testing.assert_close(module[:2].state_dict(), normalised()[:2].state_dict())
 
 
 def test_changes_to_the_module_between_calls_are_followed():
@@ -120,6 +130,9 @@ def test_changes_to_the_module_between_calls_are_followed():
     learner.observe(*batch)
     assert learner.module[0].weight.equal(before[0].weight)
     assert not learner.module[2].weight.equal(before[2].weight)
+    learner.module[2] = nn.Linear(20, 9)
+    with pytest.raises(ValueError, match="cannot change shape"):
+        learner.observe(*batch)
 
     growing = trained(build("er", plain()), [batch])
     growing.module[2] = nn.Linear(20, 9)
@@ -142,6 +155,7 @@ GOOD = np.ones((2, 8))
         ((GOOD, np.eye(6)[:2]), "Expected 2 labels"),
         ((GOOD * [[1], [np.nan]], [0, 1]), "Row 1 of the inputs has NaN"),
         ((np.ones((2, 9)), [0, 1]), r"shape \(9,\)"),
+        ((GOOD.astype(np.uint8), [0, 1]), "may be pixels or features"),
         ((np.ones(8), [0]), "batch of inputs"),
         ((GOOD, [0, 1], "first"), "task must be a whole number"),
     ],

@@ -38,6 +38,14 @@ def test_images_as_people_keep_them():
     np.testing.assert_allclose(np.array(corners, int), expected, atol=6)
 
 
+def test_a_class_of_trains_with_linked_subfolders_is_read_whole():
+    photos("bus/1.png", "bus/2.png", "train/steam/1.png", "train/diesel/1.png", "../more/1.png")
+    Path("photos/bus/more").symlink_to("../../more")
+    Path("more/back").symlink_to("../photos/bus")
+    data = folder.load(Path("photos"), 8, 0.2)
+    assert data.classes.tolist() == ["bus", "train"] and data.train_y.tolist() == [0, 0, 1]
+
+
 def test_a_changed_folder_is_read_again():
     root = photos(*(f"{name}/{i}.png" for name in ("train", "van") for i in range(5)))
     assert [len(part) for part in folder.load(root, 8, 0.2)] == [8, 8, 2, 2, 2]
@@ -72,11 +80,16 @@ def test_features_are_standardised_by_the_training_set_alone():
     assert data.train_y.tolist() == [1, 0] and data.test_y.tolist() == [0, 1]
 
 
+def test_bytes_that_are_not_pixels_are_scaled_like_any_features():
+    x, y = np.eye(8, dtype=np.uint8), [0, 1] * 4
+    assert (load(x=x, y=y, about={}).train_x == load(x=x * 1.0, y=y).train_x).all()
+
+
 def test_one_pair_of_images_is_split_by_class_with_channels_first():
-    x = np.arange(8, dtype=np.uint8).reshape(8, 1, 1, 1) + np.zeros((4, 5, 3), np.uint8)
+    x = np.arange(8, dtype=np.uint8).reshape(8, 1, 1, 1) + 200 + np.zeros((4, 5, 3), np.uint8)
     data = load(x=x, y=[10.0, 20] * 4)
     assert data.classes.tolist() == ["10", "20"] and data.test_x.shape == (2, 3, 4, 5)
-    assert sorted([*data.train_x[:, 0, 0, 0], *data.test_x[:, 0, 0, 0]]) == list(range(8))
+    assert sorted([*data.train_x[:, 0, 0, 0], *data.test_x[:, 0, 0, 0]]) == list(range(200, 208))
 
 
 X, Y = np.ones((4, 2)), np.array([0, 0, 1, 1])
@@ -90,7 +103,7 @@ X, Y = np.ones((4, 2)), np.array([0, 0, 1, 1])
         ({"x": X, "y": Y[:3]}, "one label for each of 4 rows"),
         ({"x": X, "y": Y / 2}, "whole numbers or names, not 0.5"),
         ({"x": X, "y": [0, 0, 0, 1]}, "Class 1 has 1 examples"),
-        ({"x": X, "y": Y.astype(object)}, "Object arrays"),
+        ({"x": X, "y": Y.astype(object)}, "y holds Python objects"),
         ({"x_train": X, "y_train": Y, "x_test": X, "y_test": [0, 1, 1, 5]}, "label 5 must be in"),
     ],
 )

@@ -1,2 +1,2 @@
 name: hardest
-implementation: hardest:HardestER
+implementation: hardest.HardestER
