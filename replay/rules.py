@@ -34,7 +34,7 @@ class ExperienceReplay:
             batches = [learner.batch(slots) for slots in (incoming, recalled) if len(slots)]
         else:
             batches = [learner.batch(np.concatenate((incoming, recalled)))]
-        learner.engine.apply(learner.engine.gradient(*batches))
+        learner.engine.step(*batches)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class GroupedReplay:
         groups = learner.memory.columns[self.by][slots]
         _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
         batch = _weighted(learner, slots, (len(slots) / sizes[group]).astype(np.float32))
-        learner.engine.apply(learner.engine.gradient(batch))
+        learner.engine.step(batch)
 
 
 @dataclass(frozen=True)

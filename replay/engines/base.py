@@ -66,6 +66,10 @@ class Engine(ABC):
     def apply(self, gradient: Vector) -> None:
         """One step of the optimiser."""
 
+    def step(self, *batches: Batch) -> None:
+        """`apply` the batches' `gradient`."""
+        self.apply(self.gradient(*batches))
+
     @abstractmethod
     def step_each(self, batch: Batch) -> None:
         """One plain SGD step per row, in order."""

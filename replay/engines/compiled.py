@@ -121,6 +121,9 @@ class CompiledEngine(Engine):
         else:
             kernels.sgd(*step)
 
+    def step(self, *batches: Batch) -> None:
+        self.apply(self._sum_gradients(batches))  # with no copy
+
     def step_each(self, batch: Batch) -> None:
         summed = self._descend(batch, self._weights, -float(self.rate), self.max_norm)
         self._record_loss(summed / len(batch.inputs))

@@ -368,6 +368,8 @@ def shrink(weights: Array, factor: float) -> None:
 
 @_inner
 def _clip(gradient: Array, max_norm: float) -> Any:
+    if max_norm == np.inf:
+        return ONE
     squares = _dot(address(gradient), address(gradient), len(gradient))
     return np.float32(min(1.0, max_norm / (math.sqrt(squares) + 1e-6)))
 

@@ -82,7 +82,7 @@ class ICaRLClassifier(Classifier):
             if old:
                 targets = torch.cat((self._teacher_outputs(inputs)[:, old].sigmoid(), targets), 1)
             batch = Batch(_binary_cross_entropy, inputs, old + new, targets)
-            self.engine.apply(self.engine.gradient(batch))
+            self.engine.step(batch)
 
     @torch.no_grad()
     def _teacher_outputs(self, inputs: torch.Tensor) -> Vector:
