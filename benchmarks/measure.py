@@ -32,6 +32,14 @@ def command(*arguments: str, **options: Any) -> float:
     return seconds(lambda: subprocess.run([*EVERPLAY, *arguments], **quiet, **options))
 
 
+def peak_megabytes(*arguments: str, **options: Any) -> float:
+    """Of `everplay`, on Linux. A child's ru_maxrss would start from this process's own."""
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()));"
+    call = [*EVERPLAY[:2], report + EVERPLAY[2], *arguments]
+    status = subprocess.check_output(call, text=True, **options)
+    return int(status.split("VmHWM:")[1].split()[0]) * 1.024e-3
+
+
 def show(what: str, figure: str, target: str = "") -> None:
     print(f"{what:<56}{figure:<44}{target and 'target ' + target}", flush=True)
 

@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import torch
-from measure import EVERPLAY, command, main, medians, seconds, show
+from measure import command, main, medians, peak_megabytes, seconds, show
 from stable_baselines3 import DQN
 
 from everplay.agents import ERDQN, FIFODQN, MERDQN, MERMIRDQN, MIRDQN
@@ -90,14 +89,10 @@ def first_run() -> None:
 
 
 def peak_memory() -> None:
-    # A child's ru_maxrss would start from this process's own.
-    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()));"
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
     for state in ("compiling", "warm"):
-        fresh = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").resolve())}
-        call = [*EVERPLAY[:2], report + EVERPLAY[2], "train"]
-        status = subprocess.check_output(call, env=fresh, text=True)
-        kibibytes = int(status.split("VmHWM:")[1].split()[0])
-        show(f"peak memory of the default run, {state}", f"{kibibytes * 1.024e-3:.0f} MB", "600 MB")
+        megabytes = peak_megabytes("train", env=fresh)
+        show(f"peak memory of the default run, {state}", f"{megabytes:.0f} MB", "600 MB")
 
 
 def atari_network() -> None:

@@ -72,10 +72,10 @@ def _layout(
     return Layout(title, _HEADER, rows)
 
 
-# Each learner's seconds for one run on one core. Those of the optional sweeps are estimates.
-_MNIST = {"iid_online": 5, "iid_offline": 9, "online": 5, "gem": 40, "er": 6, "er_mir": 8}
-_CIFAR = {"er": 400, "er_mir": 900, "online": 250, "iid_online": 250, "icarl": 2000}
-_CIFAR_OPTIONAL = {"iid_offline": 1000, "gem": 6000}
+# Each learner's seconds for one run on one core. Those on CIFAR-10 are scaled up from short streams.
+_MNIST = {"iid_online": 7, "iid_offline": 9, "online": 7, "gem": 14, "er": 8, "er_mir": 9}
+_CIFAR = {"er": 650, "er_mir": 1500, "online": 400, "iid_online": 400, "icarl": 3500}
+_CIFAR_OPTIONAL = {"iid_offline": 1700, "gem": 12_000}
 _ON_CIFAR = "benchmark=split_cifar10 learner={}"
 
 STUDIES = {
