@@ -72,7 +72,7 @@ def _layout(
     return Layout(title, _HEADER, rows)
 
 
-# Each learner's seconds for one run on one core. Those on CIFAR-10 are scaled up from short streams.
+# Each learner's seconds for one run on one core. For CIFAR-10, estimated from short streams.
 _MNIST = {"iid_online": 7, "iid_offline": 9, "online": 7, "gem": 14, "er": 8, "er_mir": 9}
 _CIFAR = {"er": 650, "er_mir": 1500, "online": 400, "iid_online": 400, "icarl": 3500}
 _CIFAR_OPTIONAL = {"iid_offline": 1700, "gem": 12_000}
