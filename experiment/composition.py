@@ -169,7 +169,7 @@ def _explain(error: Exception, kind: Kind) -> str:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"Unknown {group} {name!r}. Choose from: {', '.join(error.options)}."
     if unknown := re.match(r"Could not override '(\w+)'", message):
-        known = ", ".join(field.name for field in dataclasses.fields(kind.settings))
+        known = ", ".join(sorted(vars(kind.settings())))
         return f"Unknown setting {unknown[1]}. Choose from: {known}."
     if sweep := re.match(r"Ambiguous value for argument '\+*(.*)'", message):
         return (
