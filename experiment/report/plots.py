@@ -55,12 +55,17 @@ def curves_figure(summary: Summary, methods: Sequence[Method]) -> Figure:
     low, high = _score_range(summary)
     pad = 0.04 * (high - low)
     figure, panels = _grid(summary, methods, (3.3, 2.1), right=1.7)
+    # Panels share one axis, yet a method with several epochs takes more steps than the rest.
+    uneven = len({method.runs[0]["task_ends"][-1] for method in methods}) > 1
+    across = "% of training" if uneven else across
     for axes, method, left, bottom in panels:
-        steps = np.array(method.runs[0]["curves"]["steps"])
+        run = method.runs[0]
+        scale = 100 / run["task_ends"][-1] if uneven else 1
+        steps, ends = scale * np.array(run["curves"]["steps"]), scale * np.array(run["task_ends"])
         means, lows, highs = (values.T for values in band(method.curves))
         around = np.r_[steps, steps[::-1]]
         bands = [np.c_[around, np.r_[a, b[::-1]]] for a, b in zip(lows, highs, strict=True)]
-        edges = [[(end, low - pad), (end, high + pad)] for end in method.runs[0]["task_ends"][:-1]]
+        edges = [[(end, low - pad), (end, high + pad)] for end in ends[:-1]]
         for collection in (
             LineCollection(edges, colors="0.75", linewidths=0.6, linestyles="dashed"),
             PolyCollection(bands, facecolors=colours, alpha=0.15, linewidths=0),

@@ -1,12 +1,14 @@
 """Classifiers through the command line, on generated data in the real datasets' places."""
 
 import csv
+import shutil
 import signal
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from PIL import Image
 
@@ -161,3 +163,14 @@ def test_bad_settings_stop_before_anything_is_written(everplay, settings, words)
 def test_divergence_names_the_setting(everplay):
     message = everplay.error("train", "learner=er", "learner.learning_rate=1e12", *SHORT)
     assert "Lower learner.learning_rate" in message
+
+
+def test_runs_of_format_1_open_and_carry_on(everplay):
+    for name in ("finished", "unfinished"):
+        shutil.copytree(Path(__file__).parent / f"format_1/stream_{name}", name)
+    assert load_learner("unfinished").memories[0].offered == 40
+    everplay("train", "resume=unfinished")
+    ends = (load_learner(name).module.state_dict() for name in ("finished", "unfinished"))
+    torch.testing.assert_close(*ends, atol=1e-5, rtol=1e-4)  # processors round differently
+    everplay("report", "finished")
+    assert "er_mir" in Path("report/summary.md").read_text(encoding="utf-8")

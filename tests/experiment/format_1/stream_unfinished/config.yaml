@@ -1,0 +1,44 @@
+memory_slots: 8
+seed: 0
+device: auto
+engine: auto
+threads: 1
+config_dir: null
+checkpoint_seconds: 300.0
+learner:
+  name: er_mir
+  implementation: er_mir
+  learning_rate: 0.1
+  iterations: 1
+  replayed: 2
+  distinct: true
+  replay_from: past_tasks
+  separate_means: true
+  candidates: 4
+  criterion: 2
+benchmark:
+  name: split_mnist
+  dataset: mnist
+  change: classes
+  tasks: 2
+  classes_per_task: 2
+  first_unchanged: false
+  heads: false
+  batch_size: 10
+  network: mlp
+  width: 3
+  black: 0.0
+  validation_share: 0.05
+  always_hold_out: true
+  task_seed: 0
+  test_share: 0.2
+  image_size: 32
+  data_checksum: null
+examples_per_task: 30
+evaluation:
+  split: test
+  examples: null
+  other_examples: null
+  points_per_task: 1
+  alignment: false
+data_dir: null
