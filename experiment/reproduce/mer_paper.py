@@ -11,7 +11,7 @@ _WITHOUT_MEMORY = ("online", "reptile", "independent", "task_input", "ewc")
 _WITH_MEMORY = ("er", "er_tasks", "mer", "mer_one_batch", "mer_boosted")
 _METRICS = {"retained": "RA", "learned": "LA", "backward_transfer": "BTI"}
 _HEADER = ["Learner", *_METRICS.values()]
-_ON_OMNIGLOT = {"online": 200, "er": 600, "mer": 2000}  # with the seconds of one run
+_ON_OMNIGLOT = {"online": 130, "er": 420, "mer": 700}  # with the seconds of one run
 
 
 def _sweeps(name: str) -> list[Sweep]:
@@ -21,7 +21,7 @@ def _sweeps(name: str) -> list[Sweep]:
     return [
         Sweep(f"{name}_baselines", f"{benchmark} learner={','.join(_WITHOUT_MEMORY)}", 20, 3),
         Sweep(f"{name}_replay", with_memory + ",".join(_WITH_MEMORY), 35, 3),
-        Sweep(f"{name}_gem", with_memory + "gem", 200, 1),
+        Sweep(f"{name}_gem", with_memory + "gem", 300, 1),
     ]
 
 
