@@ -16,12 +16,13 @@ _ON_OMNIGLOT = {"online": 130, "er": 420, "mer": 700}  # with the seconds of one
 
 def _sweeps(name: str) -> list[Sweep]:
     benchmark, sizes = f"benchmark=mnist_{name}", ",".join(map(str, _SIZES[name]))
-    benchmark += f" evaluation.other_examples={100 if name.startswith('many') else 500}"
+    many = name == "many_permutations"
+    benchmark += f" evaluation.other_examples={100 if many else 500}"
     with_memory = f"{benchmark} memory_slots={sizes} learner="
     return [
         Sweep(f"{name}_baselines", f"{benchmark} learner={','.join(_WITHOUT_MEMORY)}", 20, 3),
         Sweep(f"{name}_replay", with_memory + ",".join(_WITH_MEMORY), 35, 3),
-        Sweep(f"{name}_gem", with_memory + "gem", 300, 1),
+        Sweep(f"{name}_gem", with_memory + "gem", 1600 if many else 190, 1),
     ]
 
 
