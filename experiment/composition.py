@@ -29,7 +29,7 @@ from everplay.experiment.config import GAMES, STREAMS, Config, Kind, kind_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.sweep import sweep_folder
 
-PATHS = ("out", "resume", "data_dir")
+_PATHS = ("out", "resume", "data_dir")
 _KINDS = (GAMES, STREAMS)
 _NESTED = ("evaluation", *GAMES.groups, *STREAMS.groups)
 
@@ -75,9 +75,9 @@ def _own_folder(config_dir: str) -> str:
 
 def split(setting: str) -> tuple[str, str]:
     name, _, value = setting.partition("=")
-    if name in PATHS and re.fullmatch(r"""(["']).*\1""", value):  # quoted as Hydra's docs advise
+    if name in _PATHS and re.fullmatch(r"""(["']).*\1""", value):  # quoted as Hydra's docs advise
         value = value[1:-1]
-    if name in PATHS and not value:
+    if name in _PATHS and not value:
         raise UserError(f"{name}= needs a folder.")
     return name.lstrip("+"), value
 
@@ -111,7 +111,7 @@ def compose_and_call(
     def task(composed: DictConfig) -> None:
         state = HydraConfig.get()
         given: Any = OmegaConf.to_container(state.overrides.task)
-        label = " ".join(s.lstrip("+") for s in given if split(s)[0] not in PATHS)
+        label = " ".join(s.lstrip("+") for s in given if split(s)[0] not in _PATHS)
         here = "joblib" in state.launcher._target_
         if state.mode == RunMode.MULTIRUN:
             for_each_job(_plain(composed), Job(here, label))
@@ -153,7 +153,7 @@ def _plain(composed: DictConfig) -> Config:
 
 def _for_hydra(setting: str) -> str:
     name, value = split(setting)
-    if name in PATHS:
+    if name in _PATHS:
         return f"{name}={QuotedString(_no_interpolation(value), Quote.single).with_quotes()}"
     # The config files list few of a group's settings, yet all may be set.
     return f"++{setting}" if setting.startswith(tuple(f"{g}." for g in _NESTED)) else setting

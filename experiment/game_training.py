@@ -1,9 +1,7 @@
 """An agent on a task sequence, with all that it takes to stop and carry on exactly."""
 
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -21,7 +19,6 @@ from everplay.experiment.episodes import Replayable
 from everplay.experiment.errors import UserError
 from everplay.experiment.evaluation import ContinualEvalCallback
 from everplay.experiment.metrics import RunningMean, alignment_metric
-from everplay.experiment.provenance import is_ours
 from everplay.experiment.scoring import is_game
 from everplay.experiment.tags import task_tags
 from everplay.experiment.tasks import build_sequence, resolve_tasks
@@ -90,17 +87,12 @@ class GameTraining:
         if self._alignment is not None:
             callbacks.insert(0, _Hooks(lambda: None, self._align, _FRAMES_BETWEEN_ALIGNMENTS))
         self._logged = self.steps, time.perf_counter() - self.scores.seconds
-        try:
-            self.agent.learn(
-                self.task_ends[-1] - self.steps,
-                callbacks,
-                log_interval=None,
-                reset_num_timesteps=False,
-            )
-        except (FloatingPointError, ValueError) as error:
-            if not is_ours(Path(traceback.extract_tb(error.__traceback__)[-1].filename)):
-                raise  # a fault in the user's environment, who needs the traceback
-            raise UserError(str(error).replace("learning_rate", "agent.learning_rate")) from None
+        self.agent.learn(
+            self.task_ends[-1] - self.steps,
+            callbacks,
+            log_interval=None,
+            reset_num_timesteps=False,
+        )
 
     def results(self) -> dict[str, Any]:
         scores = self.scores

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,10 +11,10 @@ from pathlib import Path
 import torch
 
 from everplay.experiment import checkpoint
-from everplay.experiment.config import Config, defining, flatten
+from everplay.experiment.config import Config, defining, flatten, kind_of
 from everplay.experiment.errors import RunStopped, UserError
 from everplay.experiment.folder import CONFIG, claim, holds_run, read_config, write_config
-from everplay.experiment.provenance import fingerprint, versions
+from everplay.experiment.provenance import fingerprint, is_ours, versions
 from everplay.experiment.results import RESULTS, Results, read_results, write_results
 from everplay.experiment.signals import stop_requests
 from everplay.experiment.terminal import notify, progress_bar
@@ -61,13 +62,23 @@ def execute(
         with stop_requests(run.request_checkpoint):
             with progress_bar(training.task_ends[-1], training.steps, quiet) as run.show_progress:
                 if training.steps < training.task_ends[-1]:
-                    torch.set_num_threads(config["threads"])
-                    training.train(run.between_updates)
+                    _train(config, training, run.between_updates)
             return run.finish()
 
 
 def resume_argument(folder: Path) -> str:
     return shlex.quote(f"resume={folder}")
+
+
+def _train(config: Config, training: Training, between_updates: Callable[[], None]) -> None:
+    torch.set_num_threads(config["threads"])
+    try:
+        training.train(between_updates)
+    except (FloatingPointError, ValueError) as error:
+        if not is_ours(Path(traceback.extract_tb(error.__traceback__)[-1].filename)):
+            raise  # a fault in the user's environment or method, who needs the traceback
+        setting = f"{kind_of(config).groups[0]}.learning_rate"
+        raise UserError(str(error).replace("learning_rate", setting)) from None
 
 
 def _check_same(config: Config, saved: Config, source: Path) -> None:

@@ -2,10 +2,8 @@
 
 import math
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,7 @@ import torch
 
 from everplay.experiment.config import Config
 from everplay.experiment.curves import LOGS_PER_TASK, Curves
-from everplay.experiment.errors import UserError
 from everplay.experiment.metrics import RunningMean, alignment_metric, continual_metrics
-from everplay.experiment.provenance import is_ours
 from everplay.experiment.stream_config import build_stream
 from everplay.experiment.tags import task_tags
 from everplay.replay.alignment import PAST_ROWS
@@ -60,16 +56,11 @@ class StreamTraining:
 
     def train(self, between_updates: Callable[[], None]) -> None:
         self._last_log = self.steps, time.perf_counter() - self.eval_seconds
-        try:
-            if not self._scores["steps"]:
-                self._score()
-            while self.steps < self.task_ends[-1]:
-                between_updates()
-                self._step()
-        except (FloatingPointError, ValueError) as error:
-            if not is_ours(Path(traceback.extract_tb(error.__traceback__)[-1].filename)):
-                raise  # a fault in the user's method, who needs the traceback
-            raise UserError(str(error).replace("learning_rate", "learner.learning_rate")) from None
+        if not self._scores["steps"]:
+            self._score()
+        while self.steps < self.task_ends[-1]:
+            between_updates()
+            self._step()
 
     def results(self) -> dict[str, Any]:
         by_step = dict(zip(*self._scores.values(), strict=True))

@@ -66,6 +66,11 @@ class Memory:
             if column.default:
                 self.columns[name].fill(column.default)
 
+    def add_columns_for(self, rows: Rows) -> None:
+        """Add a column of the right type and shape for each of `rows` that has none."""
+        if not rows.keys() <= self.columns.keys():
+            self.add_columns({name: Column(v.dtype, v.shape[1:]) for name, v in rows.items()})
+
     def rows(self, slots: Slots, names: Iterable[str] | None = None) -> Rows:
         """Copies of the rows in `slots`, stored or staged: all columns, or those in `names`."""
         rows, columns = {}, self.columns

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from everplay.replay import Batch, Column, Fifo, Memory, Rows
+from everplay.replay import Batch, Fifo, Memory, Rows
 from everplay.replay.batch import Vector
 from everplay.replay.checks import number
 from everplay.supervised.classifier import Classifier
@@ -55,8 +55,7 @@ class GEMClassifier(Classifier):
     def _learn(self, rows: Rows) -> None:
         super()._learn(rows)
         memory = self._memory_of(str(self.task))
-        if not memory.columns:
-            memory.add_columns({name: Column(v.dtype, v.shape[1:]) for name, v in rows.items()})
+        memory.add_columns_for(rows)
         memory.add(rows)
 
     def _gradient(self, batch: Batch) -> Vector:

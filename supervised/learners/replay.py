@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from everplay import replay
-from everplay.replay import Column, Eviction, Learner, Memory, Retrieval, Rows, UpdateRule
+from everplay.replay import Eviction, Learner, Memory, Retrieval, Rows, UpdateRule
 from everplay.replay.checks import number
 from everplay.supervised.classifier import Classifier
 from everplay.supervised.method import Method, Setup
@@ -145,8 +145,7 @@ class ReplayClassifier(Classifier):
     def _learn(self, rows: Rows) -> None:
         core, memory, count = self.core, self.memory, len(rows["label"])
         core.engine, core.objective = self.engine, self.objective
-        if "input" not in memory.columns:
-            memory.add_columns({name: Column(v.dtype, v.shape[1:]) for name, v in rows.items()})
+        memory.add_columns_for(rows)
         size = 1 if self.method.one_at_a_time else count
         for start in range(0, count, size):
             if self.method.replay_from == "past_tasks":
