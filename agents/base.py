@@ -28,6 +28,7 @@ from everplay.agents.state import agent_state, restore_agent
 from everplay.replay.alignment import PAST_ROWS, gradient_alignment
 from everplay.replay.checks import check_device
 from everplay.replay.engines import choose_compiled
+from everplay.replay.engines.support import faster_on_gpu
 
 _NOT_SETTINGS = (
     *("device", "custom_objects", "print_system_info", "force_reset"),
@@ -123,7 +124,9 @@ class ReplayDQN(DQN):
             self.policy = self.policy_class(*spaces, self.lr_schedule, **kwargs)  # type: ignore[assignment]
         if not self.averaging:
             self.policy.q_net_average = self.policy.q_net
-        if self._device_is_free and choose_compiled(self.engine, compiled_obstacle(self.policy)):
+        if self._device_is_free and (
+            self.engine == "compiled" or not faster_on_gpu(self.policy.q_net)
+        ):
             self.device = torch.device("cpu")
         self.policy.to(self.device)
         choose_compiled(self.engine, compiled_obstacle(self.policy))  # refuse now, not in learn()

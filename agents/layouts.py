@@ -1,11 +1,15 @@
 """How a row of the memory holds a transition's two observations."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from everplay.replay import Column, Rows
+from everplay.replay.batch import Array
+
+AsArray = Callable[[np.ndarray], Array]  # puts an index where the rows are
 
 
 class SeparateObservations:
@@ -16,7 +20,7 @@ class SeparateObservations:
     def pack(self, observation: Any, following: Any, steps: int) -> dict[str, Any]:
         return {"observation": observation, "following": following}
 
-    def unpack(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def unpack(self, rows: Rows, asarray: AsArray = np.asarray) -> tuple[Array, Array]:
         return rows["observation"], rows["following"]
 
 
@@ -46,6 +50,10 @@ class SharedFrames:
         self._frames[shift + depth :] = 0
         return {"frames": self._frames, "shift": shift}
 
-    def unpack(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        frames, places = rows["frames"], rows["shift"][:, None] + np.arange(self._depth)
-        return frames[:, : self._depth], frames[np.arange(len(frames))[:, None], places]
+    def unpack(self, rows: Rows, asarray: AsArray = np.asarray) -> tuple[Array, Array]:
+        frames = rows["frames"]
+        starts = rows["shift"] + frames.shape[1] * np.arange(len(frames))
+        places = starts[:, None] + np.arange(self._depth)
+        every = frames.reshape(-1, *frames.shape[2:])
+        index = places if isinstance(frames, np.ndarray) else asarray(places)
+        return frames[:, : self._depth], every[index]

@@ -13,6 +13,7 @@ from everplay.agents.objective import TemporalDifference
 from everplay.agents.policy import first_value
 from everplay.agents.stepping import stepper
 from everplay.replay import Learner, Slots
+from everplay.replay.mirror import Mirror
 
 if TYPE_CHECKING:
     from everplay.agents.base import ReplayDQN
@@ -52,6 +53,9 @@ class TrainingLoop:
             self.objective,
             agent.generators["replay"],
         )
+        device = networks.online.device
+        if device.type == "cuda" and self.normalizer is None:  # VecNormalize works in numpy
+            self.learner.mirror = Mirror(self.buffer.memory, self.objective.columns, device)
         self.logged_at = agent.num_timesteps
         slow = max(agent.averaging, agent.weight_decay) <= _SLOW_RATE
         self.gathered = _GATHERED_UPDATES if slow else 1
@@ -164,10 +168,10 @@ class TrainingLoop:
                 share = incoming if steps == 1 else _deal(incoming, step, steps)
                 try:
                     learner.rule.update(learner, share)
+                    agent.loss_sum += learner.engine.loss
                 except FloatingPointError as error:
                     raise FloatingPointError(f"{error} {self._diagnosis(rate)}") from None
                 agent._n_updates += 1
-                agent.loss_sum += learner.engine.loss
                 agent.loss_count += 1
                 if agent._n_updates % self.gathered == 0:
                     self._decay_and_average(rate)

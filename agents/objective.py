@@ -44,7 +44,7 @@ class TemporalDifference:
 
     def batch(self, rows: Rows) -> Batch:
         networks, asarray = self.networks, self.networks.online.asarray
-        observations, following = self.layout.unpack(rows)
+        observations, following = self.layout.unpack(rows, asarray)
         rewards, actions = rows["reward"], rows["action"]
         if self.normalizer is not None:
             observations = np.asarray(self.normalizer.normalize_obs(observations))

@@ -9,11 +9,11 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
+import eager
 import numpy as np
 import psutil
 import torch
 from measure import command, main, medians, peak_megabytes, seconds, show
-from torch.nn.functional import cross_entropy
 
 from everplay.supervised import make_learner
 from everplay.supervised.benchmark import Benchmark
@@ -43,21 +43,16 @@ def our_mer(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def eager_mer(x: np.ndarray, y: np.ndarray, examples: int = 10) -> float:
-    network, rng = glorot_mlp(x.shape[1:], 10, 100), np.random.default_rng(0)
-    optimizer = torch.optim.SGD(network.parameters(), MER["learning_rate"])
-    inputs, labels = torch.tensor(x) / 255, torch.tensor(y)
-
-    def update(incoming: int) -> None:
-        for _ in range(MER["batches"]):
-            before = [weights.detach().clone() for weights in network.parameters()]
-            for row in [incoming, *rng.integers(SLOTS, size=MER["replayed"]).tolist()]:
-                optimizer.zero_grad()
-                cross_entropy(network(inputs[row : row + 1]), labels[row : row + 1]).backward()
-                optimizer.step()
-            for weights, start in zip(network.parameters(), before, strict=True):
-                weights.data.lerp_(start, 1 - MER["within_rate"])
-
-    return seconds(lambda: [update(SLOTS + i) for i in range(examples)]) / examples
+    network, inputs, labels = (
+        glorot_mlp(x.shape[1:], 10, 100),
+        torch.tensor(x) / 255,
+        torch.tensor(y),
+    )
+    rate, within_rate, replayed, batches = MER.values()
+    stored = inputs[:SLOTS], labels[:SLOTS]
+    learner = eager.MER(network, *stored, rate, replayed, batches=batches, within_rate=within_rate)
+    rest = range(SLOTS, SLOTS + examples)
+    return seconds(lambda: [learner.observe(inputs[[i]], labels[[i]]) for i in rest]) / examples
 
 
 def mer() -> None:

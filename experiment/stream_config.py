@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from everplay.experiment.config import Config, imported, typed
 from everplay.experiment.errors import UserError
 from everplay.replay.checks import check_device, check_number
-from everplay.replay.engines.support import obstacle
+from everplay.replay.engines.support import faster_on_gpu
 from everplay.supervised import LEARNERS, Classifier
 from everplay.supervised.benchmark import OWN_DATA, Benchmark
 from everplay.supervised.data import DataError
@@ -75,7 +73,7 @@ def build_stream(config: Config) -> tuple[Stream, Classifier]:
         )
         if config["device"] != "auto":
             network.to(config["device"])
-        elif torch.cuda.is_available() and obstacle(network, None):
+        elif config["engine"] != "compiled" and faster_on_gpu(network):
             network.cuda()
         heads = stream.heads() if benchmark.heads else None
         setup = Setup(

@@ -30,6 +30,8 @@ class Memory:
     stored rows alike and trains on a row even if the memory then rejects it. `commit` offers them.
     """
 
+    written: set[int] | None = None  # slots that a mirror has yet to copy, if there is one
+
     def __init__(
         self,
         capacity: int,
@@ -91,6 +93,7 @@ class Memory:
         for name, column in self.columns.items():
             column[start : start + count] = rows.get(name, self._defaults[name])
         self.staged += count
+        self.mark_written(range(start, start + count))
 
     def stage_row(self, row: Mapping[str, Any]) -> None:
         """Stage one row, given without a batch axis."""
@@ -100,6 +103,8 @@ class Memory:
         for name, column in self.columns.items():
             column[slot] = row[name] if name in row else self._defaults[name]
         self.staged += 1
+        if self.written is not None:
+            self.written.add(slot)
 
     def incoming(self) -> Slots:
         """The slots of the staged rows, oldest first."""
@@ -121,6 +126,13 @@ class Memory:
     def copy_row(self, source: int, destination: int) -> None:
         for column in self.columns.values():
             column[destination] = column[source]
+        if self.written is not None:
+            self.written.add(destination)
+
+    def mark_written(self, slots: Iterable[int]) -> None:
+        """Call after writing to a column that an objective reads."""
+        if self.written is not None:
+            self.written.update(slots)
 
     def add(self, rows: Rows) -> None:
         """Offer a batch without training on it."""
@@ -150,6 +162,7 @@ class Memory:
         for name, stored in state["stored"].items():
             self.size = len(stored)
             self.columns[name][: self.size] = stored
+        self.mark_written(range(self.size))
         if state["staged"]:
             self.stage(state["staged"])
         self.offered = state["offered"]

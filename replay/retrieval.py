@@ -57,7 +57,8 @@ class MaximallyInterfered:
         engine, memory = learner.engine, learner.memory
         rate = engine.rate if self.rate is None else self.rate
         both = learner.batch(np.concatenate((incoming, slots)))
-        virtual = engine.lookahead(both.part(slice(len(incoming))), rate)
+        learner.incoming_gradient = engine.gradient(both.part(slice(len(incoming))))
+        virtual = engine.stepped(learner.incoming_gradient, rate)
         batch = both.part(slice(len(incoming), None))  # so both losses have the same targets
         before = engine.losses(batch)
         if self.against_best:

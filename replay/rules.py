@@ -30,11 +30,12 @@ class ExperienceReplay:
 
     def update(self, learner: "Learner", incoming: Slots) -> None:
         recalled = learner.recall(incoming, self.replayed)
-        if self.separate_means:
-            batches = [learner.batch(slots) for slots in (incoming, recalled) if len(slots)]
+        if not self.separate_means:
+            learner.engine.step(learner.batch(np.concatenate((incoming, recalled))))
+        elif learner.incoming_gradient is not None and len(recalled):
+            learner.engine.step(learner.batch(recalled), plus=learner.incoming_gradient)
         else:
-            batches = [learner.batch(np.concatenate((incoming, recalled)))]
-        learner.engine.step(*batches)
+            learner.engine.step(*(learner.batch(s) for s in (incoming, recalled) if len(s)))
 
 
 @dataclass(frozen=True)

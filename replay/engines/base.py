@@ -17,14 +17,24 @@ class Engine(ABC):
 
     Without an optimiser it can evaluate and move the weights, but not train them. Every step's
     gradient is first clipped to `max_norm`. A loss that is not finite raises FloatingPointError
-    before it reaches the weights.
+    before it reaches the weights. On a GPU the host runs ahead, and learns of it some steps later.
     """
+
+    device = torch.device("cpu")
 
     def __init__(
         self, module: nn.Module, optimizer: torch.optim.Optimizer | None, max_norm: float
     ) -> None:
         self.module, self.optimizer, self.max_norm = module, optimizer, max_norm
-        self.loss = 0.0  # of the latest `gradient` or `step_each`
+        self.latest_loss: Array = 0.0  # on a GPU, a tensor that may not be computed yet
+
+    @property
+    def loss(self) -> float:
+        """Of the latest gradient or step. On a GPU this waits for it, and checks it."""
+        if type(self.latest_loss) is not float:
+            self._record_loss(float(self.latest_loss))
+        loss: float = self.latest_loss
+        return loss
 
     @property
     def rate(self) -> float:
@@ -50,6 +60,10 @@ class Engine(ABC):
     def outputs(self, inputs: Array, at: Vector | None = None) -> Array:
         """The module's outputs in evaluation mode, with its own weights or those of `at`."""
 
+    def training_outputs(self, inputs: Array) -> Array:
+        """The module's outputs in training mode."""
+        return self.outputs(inputs)
+
     @abstractmethod
     def max_outputs(self, inputs: Array) -> Array:
         """The largest output of each row."""
@@ -66,17 +80,23 @@ class Engine(ABC):
     def apply(self, gradient: Vector) -> None:
         """One step of the optimiser."""
 
-    def step(self, *batches: Batch) -> None:
-        """`apply` the batches' `gradient`."""
-        self.apply(self.gradient(*batches))
+    def step(self, *batches: Batch, plus: Vector | None = None) -> None:
+        """`apply` the batches' `gradient`, `plus` the latest one, whose loss then counts too."""
+        earlier, gradient = self.latest_loss, self.gradient(*batches)
+        if plus is not None:
+            gradient, self.latest_loss = plus + gradient, earlier + self.latest_loss
+        self.apply(gradient)
 
     @abstractmethod
     def step_each(self, batch: Batch) -> None:
         """One plain SGD step per row, in order."""
 
     @abstractmethod
-    def lookahead(self, batch: Batch, rate: float) -> Vector:
+    def stepped(self, gradient: Vector, rate: float) -> Vector:
         """The weights that one plain SGD step would give. Nothing is changed."""
+
+    def lookahead(self, batch: Batch, rate: float) -> Vector:
+        return self.stepped(self.gradient(batch), rate)
 
     @property
     @abstractmethod
@@ -102,11 +122,11 @@ class Engine(ABC):
     @contextmanager
     def undisturbed(self) -> Iterator[None]:
         """Gradients taken in this block leave no trace on training."""
-        loss = self.loss
+        loss = self.latest_loss
         try:
             yield
         finally:
-            self.loss = loss
+            self.latest_loss = loss
 
     def follow(self, leader: "Engine", rate: float) -> None:
         """Move toward a twin's weights and copy its buffers, as target networks and averages do."""
@@ -115,4 +135,4 @@ class Engine(ABC):
     def _record_loss(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise FloatingPointError(f"The loss became {loss}.")
-        self.loss = loss
+        self.latest_loss = loss

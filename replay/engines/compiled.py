@@ -121,16 +121,16 @@ class CompiledEngine(Engine):
         else:
             kernels.sgd(*step)
 
-    def step(self, *batches: Batch) -> None:
-        self.apply(self._sum_gradients(batches))  # with no copy
+    def step(self, *batches: Batch, plus: np.ndarray | None = None) -> None:
+        self.apply(self._sum_gradients(batches, plus))  # with no copy
 
     def step_each(self, batch: Batch) -> None:
         summed = self._descend(batch, self._weights, -float(self.rate), self.max_norm)
         self._record_loss(summed / len(batch.inputs))
 
-    def lookahead(self, batch: Batch, rate: float) -> np.ndarray:
+    def stepped(self, gradient: np.ndarray, rate: float) -> np.ndarray:
         weights = self._weights.copy()
-        kernels.sgd(weights, self._sum_gradients((batch,)), float(rate), self.max_norm)
+        kernels.sgd(weights, self._checked_vector(gradient), float(rate), self.max_norm)
         return weights
 
     @property
@@ -149,9 +149,14 @@ class CompiledEngine(Engine):
     def parts(self, vector: np.ndarray) -> list[torch.Tensor]:
         return [view for _, view in self._views(vector)]
 
-    def _sum_gradients(self, batches: tuple[Batch, ...]) -> np.ndarray:
+    def _sum_gradients(
+        self, batches: tuple[Batch, ...], plus: np.ndarray | None = None
+    ) -> np.ndarray:
         summed, loss = self._summed, 0.0
-        summed.fill(0)
+        if plus is None:
+            summed.fill(0)
+        else:
+            summed[:], loss = plus, self.latest_loss
         for batch in batches:
             share = 1 / len(batch.inputs)
             loss += share * self._descend(batch, summed, share, math.inf)

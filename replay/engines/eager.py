@@ -1,8 +1,9 @@
 """The torch engine: any module, loss and device. It defines what the compiled one must give."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from everplay.replay.batch import Batch
 from everplay.replay.engines.base import Engine
+from everplay.replay.engines.cuda import Graphs, repeatable, upload
+from everplay.replay.engines.support import is_capturable, is_plain_sgd, may_draw
+
+_LOSSES_BETWEEN_CHECKS = 1000  # on a GPU, where reading one makes the host wait
 
 
 class TorchEngine(Engine):
@@ -28,7 +33,7 @@ class TorchEngine(Engine):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(module, optimizer, max_norm)
-        self._rng = rng
+        self._rng, self._unchecked = rng, 0
         self.attach()
 
     def attach(self) -> None:
@@ -40,64 +45,69 @@ class TorchEngine(Engine):
         self._frozen_norms = [n for n in norms if n.affine and not n.weight.requires_grad]
         self._norms = [norm for norm in norms if norm not in self._frozen_norms]
         self._sizes = [parameter.numel() for parameter in self._parameters]
-        self._device = self._parameters[0].device
         # Vectors list each weight in storage order, so that channels-last needs no transposing.
         self._axes = [p.dim_order() for p in self._parameters]
         self._strides = [torch.empty_like(p, device="meta").stride() for p in self._parameters]
+        self._plain_sgd = is_plain_sgd(self.optimizer, self._trained)
+        self._draws = may_draw(self.module)
+        self.device = self._parameters[0].device
+        self._on_gpu = self.device.type == "cuda"
+        self._graphs = Graphs(self.device) if self._on_gpu and is_capturable(self.module) else None
+        self.latest_loss = 0.0
 
-    def asarray(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, device=self._device)
+    def asarray(self, values: np.ndarray | Tensor) -> Tensor:
+        return upload(values, self.device)
 
     def to_numpy(self, values: Tensor) -> np.ndarray:
         return values.numpy(force=True)
 
-    @torch.no_grad()
     def outputs(self, inputs: Tensor, at: Tensor | None = None) -> Tensor:
-        self.module.eval()
-        return self._forward(inputs, at)
+        return self.run(self._outputs, False, inputs, at)
+
+    def training_outputs(self, inputs: Tensor) -> Tensor:
+        with self.drawing():
+            return self.run(self._outputs, True, inputs, None)
 
     def max_outputs(self, inputs: Tensor) -> Tensor:
         return self.outputs(inputs).amax(dim=1)
 
-    @torch.no_grad()
     def losses(self, batch: Batch, at: Tensor | None = None) -> np.ndarray:
-        with self._training():
-            return self.to_numpy(batch.loss(self._forward(batch.inputs, at), batch))
+        with self.drawing():
+            return self.to_numpy(self.run(self._losses, batch, at))
 
     def gradient(self, *batches: Batch) -> Tensor:
-        with self._training():
-            gradients = dict(zip(self._trained, self._gradients(batches), strict=True))
-        return self._flatten(
-            [gradients[p] if p.requires_grad else torch.zeros_like(p) for p in self._parameters]
-        )
+        with self.drawing():
+            joined = self.run(self._gradient_and_loss, *batches)
+        self._keep_loss(joined[-1].clone())
+        return joined[:-1]
 
     def apply(self, gradient: Tensor) -> None:
+        self._update(self._trained_parts(gradient), self.rate)
+
+    def step(self, *batches: Batch, plus: Tensor | None = None) -> None:
         assert self.optimizer is not None
-        parts = self.parts(gradient * self._clip(gradient.norm()))
-        for parameter, part in zip(self._parameters, parts, strict=True):
-            parameter.grad = part if parameter.requires_grad else None
-        self.optimizer.step()
+        earlier = self.latest_loss
+        if self._plain_sgd:
+            rate = self._changeable_rate()
+        elif self._graphs is None or self.optimizer.defaults.get("capturable"):
+            rate = self.rate
+        else:
+            return super().step(*batches, plus=plus)
+        with self.drawing():
+            loss = self.run(self._step, rate, plus, *batches)
+        return self._keep_loss(loss if plus is None else earlier + loss)
 
     def step_each(self, batch: Batch) -> None:
-        count, summed = len(batch.inputs), 0.0
-        with self._training():
+        count, rate = len(batch.inputs), self._changeable_rate()
+        with self.drawing():
             if self._norms and count > 1:
-                with torch.no_grad():
-                    self._train_forward(batch.inputs)
-            for row in range(count):
-                gradients = self._gradients([batch.part(slice(row, row + 1))])
-                summed += self.loss
-                with torch.no_grad():
-                    step = -self.rate
-                    if self.max_norm < math.inf:
-                        norm = torch.stack(torch._foreach_norm(gradients)).norm()
-                        step *= float(self._clip(norm))
-                    torch._foreach_add_(self._trained, gradients, alpha=step)
-        self._record_loss(summed / count)
+                self.run(self._outputs, True, batch.inputs, None)
+            rows = (batch.part(slice(row, row + 1)) for row in range(count))
+            losses = [self.run(self._step_row, rate, row) for row in rows]
+        self._keep_loss(torch.stack(losses).mean())
 
-    def lookahead(self, batch: Batch, rate: float) -> Tensor:
-        gradient = self.gradient(batch)
-        return self.snapshot().addcmul_(gradient, self._clip(gradient.norm()), value=-rate)
+    def stepped(self, gradient: Tensor, rate: float) -> Tensor:
+        return self.run(self._stepped, gradient, rate)
 
     @property
     def weights(self) -> Tensor:
@@ -136,57 +146,143 @@ class TorchEngine(Engine):
         for own, led in zip(self._buffers, leader._buffers, strict=True):
             own.copy_(led)
 
-    def _forward(self, inputs: Tensor, at: Tensor | None) -> Tensor:
-        if at is None:
-            result: Tensor = self.module(inputs)
-        else:
-            # Imagined weights must leave no trace in the real running statistics.
-            state = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-            state.update(zip(self._named, self.parts(at), strict=True))
-            result = torch.func.functional_call(self.module, state, (inputs,))
-        return result
+    def run(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        """`function(*arguments)`, as a CUDA graph where the module and the losses allow one."""
+        if not self._on_gpu:
+            return function(*arguments)
+        if self._graphs and all(is_capturable(a.loss) for a in arguments if isinstance(a, Batch)):
+            return self._graphs.call(function, arguments)
+        with repeatable():
+            return function(*arguments)
 
-    def _train_forward(self, inputs: Tensor) -> Tensor:
-        def choose_statistics(norm: nn.Module, given: tuple[Tensor, ...]) -> None:
-            norm.training = given[0].numel() > given[0].shape[1]
-
-        with ExitStack() as hooks:
-            for norm in self._norms if len(inputs) == 1 else ():
-                hooks.enter_context(norm.register_forward_pre_hook(choose_statistics))
-                hooks.callback(norm.train)
-            return self._forward(inputs, None)
-
-    @torch.enable_grad()
-    def _gradients(self, batches: Sequence[Batch]) -> list[Tensor]:
-        means = []
-        for batch in batches:
-            losses = batch.loss(self._train_forward(batch.inputs), batch)
-            means.append((losses if batch.weights is None else batch.weights * losses).mean())
-        loss = sum(means[1:], means[0])
-        self._record_loss(loss.item())
-        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        return [part.to_dense() if part.is_sparse else part for part in gradients]
-
-    def _clip(self, norm: Tensor) -> Tensor:
-        return (self.max_norm / (norm + 1e-6)).clamp(max=1)
-
-    @torch.no_grad()
-    def _flatten(self, parts: Sequence[Tensor]) -> Tensor:
-        pairs = zip(parts, self._axes, strict=True)
-        return torch.cat([part.permute(axes).reshape(-1) for part, axes in pairs])
+    def forward(self, inputs: Tensor, at: Tensor | None = None, *, training: bool) -> Tensor:
+        """The module's outputs, which autograd can follow back to the inputs."""
+        self._set_mode(training)
+        return self._forward(inputs, at)
 
     @contextmanager
-    def _training(self) -> Iterator[None]:
-        """Training mode. Dropout can only use torch's global generator, so that is borrowed."""
+    def drawing(self, always: bool = False) -> Iterator[None]:
+        """Dropout can only use torch's global generator, so that is borrowed and seeded."""
+        if not (self._draws or always):
+            yield
+            return
         generator = torch.default_generator
-        if self._device.type == "cuda":
-            generator = torch.cuda.default_generators[self._device.index]
+        if self._on_gpu:
+            generator = torch.cuda.default_generators[self.device.index]
         saved = generator.get_state()
         generator.manual_seed(int(self._rng.random() * 2**53))
-        self.module.train()
-        for norm in self._frozen_norms:
-            norm.eval()
         try:
             yield
         finally:
             generator.set_state(saved)
+
+    def _set_mode(self, training: bool) -> None:
+        self.module.train(training)
+        for norm in self._frozen_norms:
+            norm.eval()
+
+    def _forward(self, inputs: Tensor, at: Tensor | None) -> Tensor:
+        def choose_statistics(norm: nn.Module, given: tuple[Tensor, ...]) -> None:
+            norm.training = given[0].numel() > given[0].shape[1]
+
+        with ExitStack() as hooks:
+            for norm in self._norms if len(inputs) == 1 and self.module.training else ():
+                hooks.enter_context(norm.register_forward_pre_hook(choose_statistics))
+                hooks.callback(norm.train)
+            if at is None:
+                result: Tensor = self.module(inputs)
+            else:
+                # Imagined weights must leave no trace in the real running statistics.
+                state = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
+                state.update(zip(self._named, self.parts(at), strict=True))
+                result = torch.func.functional_call(self.module, state, (inputs,))
+        return result
+
+    @torch.no_grad()
+    def _outputs(self, training: bool, inputs: Tensor, at: Tensor | None) -> Tensor:
+        return self.forward(inputs, at, training=training)
+
+    def _losses(self, batch: Batch, at: Tensor | None) -> Tensor:
+        return batch.loss(self._outputs(True, batch.inputs, at), batch)
+
+    @torch.enable_grad()
+    def _gradients(self, batches: Sequence[Batch]) -> tuple[Tensor, list[Tensor]]:
+        self._set_mode(True)
+        means = []
+        for batch in batches:
+            losses = batch.loss(self._forward(batch.inputs, None), batch)
+            means.append((losses if batch.weights is None else batch.weights * losses).mean())
+        loss = sum(means[1:], means[0])
+        if not self._on_gpu:
+            self._record_loss(loss.item())
+        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        return loss.detach(), [part.to_dense() if part.is_sparse else part for part in gradients]
+
+    def _gradient_and_loss(self, *batches: Batch) -> Tensor:
+        loss, gradients = self._gradients(batches)
+        by_weight = dict(zip(self._trained, gradients, strict=True))
+        parts = [by_weight[p] if p.requires_grad else torch.zeros_like(p) for p in self._parameters]
+        return self._flatten(parts, loss[None])
+
+    def _step(self, rate: float | Tensor, plus: Tensor | None, *batches: Batch) -> Tensor:
+        loss, gradients = self._gradients(batches)
+        if plus is not None:
+            gradients = list(torch._foreach_add(self._trained_parts(plus), gradients))
+        self._update(gradients, rate)
+        return loss
+
+    def _step_row(self, rate: float | Tensor, row: Batch) -> Tensor:
+        loss, gradients = self._gradients([row])
+        self._descend(gradients, rate)
+        return loss
+
+    def _stepped(self, gradient: Tensor, rate: float) -> Tensor:
+        if self.max_norm < math.inf:
+            gradient = gradient * self._clip([gradient])
+        return self.snapshot().sub_(gradient, alpha=rate)
+
+    def _update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
+        assert self.optimizer is not None
+        if self._plain_sgd:
+            self._descend(gradients, rate)
+            return
+        if self.max_norm < math.inf:
+            gradients = list(torch._foreach_mul(gradients, self._clip(gradients)))
+        for parameter, part in zip(self._trained, gradients, strict=True):
+            # A fused optimiser needs the weight's own layout, which autograd does not promise.
+            fits = part.stride() == parameter.stride()
+            parameter.grad = part if fits else torch.empty_like(parameter).copy_(part)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    @torch.no_grad()
+    def _descend(self, gradients: list[Tensor], rate: float | Tensor) -> None:
+        if self.max_norm < math.inf:
+            rate = rate * self._clip(gradients)
+        if isinstance(rate, Tensor) and self._on_gpu:
+            torch._foreach_sub_(self._trained, torch._foreach_mul(gradients, rate))
+        else:
+            torch._foreach_add_(self._trained, gradients, alpha=-float(rate))
+
+    def _changeable_rate(self) -> float | Tensor:
+        """A graph would fix a plain number for good, and schedules change it with every step."""
+        return torch.full((), self.rate, device=self.device) if self._graphs else self.rate
+
+    def _keep_loss(self, loss: Tensor) -> None:
+        self.latest_loss, self._unchecked = loss, self._unchecked + 1
+        if not self._on_gpu or self._unchecked >= _LOSSES_BETWEEN_CHECKS:
+            self._unchecked = 0
+            self._record_loss(loss.item())
+
+    def _clip(self, gradients: list[Tensor]) -> Tensor:
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        return (self.max_norm / (norm + 1e-6)).clamp(max=1)
+
+    def _trained_parts(self, vector: Tensor) -> list[Tensor]:
+        pairs = zip(self._parameters, self.parts(vector), strict=True)
+        return [part for parameter, part in pairs if parameter.requires_grad]
+
+    @torch.no_grad()
+    def _flatten(self, parts: Sequence[Tensor], *more: Tensor) -> Tensor:
+        pairs = zip(parts, self._axes, strict=True)
+        return torch.cat([*(part.permute(axes).reshape(-1) for part, axes in pairs), *more])

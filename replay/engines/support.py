@@ -1,4 +1,6 @@
-"""Which modules and optimisers the compiled engine can stand in for."""
+"""Which short cuts a module and its optimiser allow: compiled code, CUDA graphs, a GPU."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import nn
@@ -7,6 +9,14 @@ _PLAIN_OPTIONS = {
     torch.optim.SGD: ("momentum", "weight_decay", "maximize", "fused", "differentiable"),
     torch.optim.Adam: ("amsgrad", "weight_decay", "maximize", "fused", "differentiable"),
 }
+_KNOWN_CODE = ("torch.nn.modules.", "everplay.", "stable_baselines3.")
+_LAYERS_OF_TORCH = (
+    *("activation", "batchnorm", "container", "conv", "dropout", "flatten", "linear"),
+    *("normalization", "padding", "pooling"),
+)
+_RANDOM_LAYERS = (nn.RReLU, nn.MultiheadAttention, nn.FractionalMaxPool2d, nn.FractionalMaxPool3d)
+# From here on, a dense network trains faster on a GPU than on one core. See docs/speed.md.
+_WEIGHTS_FOR_A_GPU = 500_000
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -44,8 +54,50 @@ def obstacle(module: nn.Module, optimizer: torch.optim.Optimizer | None) -> str 
     return None if optimizer is None else _optimizer_obstacle(optimizer, parameters)
 
 
+def is_plain_sgd(optimizer: torch.optim.Optimizer | None, trained: Sequence[torch.Tensor]) -> bool:
+    if type(optimizer) is not torch.optim.SGD:
+        return False
+    frozen = [p for p in optimizer.param_groups[0]["params"] if not p.requires_grad]
+    return not _optimizer_obstacle(optimizer, [*trained, *frozen])
+
+
+def is_capturable(code: object) -> bool:
+    """Whether a module or a loss surely launches the same kernels each time, as a graph does.
+
+    Unknown code may count, branch or draw in Python, so it must say `capturable = True`.
+    """
+    if not isinstance(code, nn.Module):
+        return _is_known(code)
+    counts_batches = any(getattr(part, "momentum", 0) is None for part in code.modules())
+    return all(map(_is_known, code.modules())) and not (counts_batches or has_hooks(code))
+
+
+def may_draw(module: nn.Module) -> bool:
+    """Whether it could use torch's global generator."""
+    return has_hooks(module) or any(
+        not type(part).__module__.startswith(_KNOWN_CODE)
+        or not _is_known(part)
+        or isinstance(part, (nn.modules.dropout._DropoutNd, *_RANDOM_LAYERS))
+        for part in module.modules()
+    )
+
+
+def faster_on_gpu(module: nn.Module) -> bool:
+    convolves = any(isinstance(part, nn.modules.conv._ConvNd) for part in module.modules())
+    large = sum(parameter.numel() for parameter in module.parameters()) > _WEIGHTS_FOR_A_GPU
+    return (convolves or large) and torch.cuda.is_available()
+
+
+def _is_known(code: object) -> bool:
+    home: str = getattr(code, "__module__", "")
+    known = home.startswith(_KNOWN_CODE) and "forward" not in getattr(code, "__dict__", ())
+    if home.startswith("torch."):
+        known = known and home.rpartition(".")[2] in _LAYERS_OF_TORCH
+    return bool(getattr(code, "capturable", known))
+
+
 def _optimizer_obstacle(
-    optimizer: torch.optim.Optimizer, parameters: list[nn.Parameter]
+    optimizer: torch.optim.Optimizer, parameters: Sequence[torch.Tensor]
 ) -> str | None:
     if type(optimizer) not in _PLAIN_OPTIONS:
         return f"the optimiser is {type(optimizer).__name__}, not SGD or Adam"
