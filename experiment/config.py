@@ -19,6 +19,8 @@ _T = TypeVar("_T")
 
 # These cannot change a result, so they may differ on resuming and between pooled runs.
 FREE_SETTINGS = ("out", "resume", "config_dir", "data_dir", "render", "checkpoint_seconds")
+# Runs that lack one of these settings had this value, and pool with those that state it.
+_IMPLIED = [("augment", "none")]
 
 
 @dataclass
@@ -164,7 +166,7 @@ def digest(config: Mapping[str, Any]) -> str:
 
 def _canonical(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: _canonical(part) for name, part in value.items()}
+        return {k: _canonical(part) for k, part in value.items() if (k, part) not in _IMPLIED}
     if isinstance(value, list | tuple):
         return [_canonical(part) for part in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -10,7 +10,7 @@ from typing import Any
 
 from everplay.experiment.config import Config, imported, typed
 from everplay.experiment.errors import UserError
-from everplay.replay.checks import check_device, check_number
+from everplay.replay.checks import check_choice, check_device, check_number
 from everplay.replay.engines.support import faster_on_gpu
 from everplay.supervised import LEARNERS, Classifier
 from everplay.supervised.benchmark import OWN_DATA, Benchmark
@@ -20,7 +20,6 @@ from everplay.supervised.method import Method, Setup
 from everplay.supervised.stream import Stream
 
 _ABOUT_THE_CLASS = ("name", "implementation")
-_SPLITS = ("test", "validation")
 
 
 def resolve_stream(config: Config) -> Config:
@@ -103,10 +102,7 @@ def _check_run(config: Config) -> None:
     ):
         if value is not None:
             check_number(name, value, 1, whole=True)
-    if evaluation["split"] not in _SPLITS:
-        raise UserError(
-            f"Unknown evaluation.split {evaluation['split']!r}. Choose from: {', '.join(_SPLITS)}."
-        )
+    check_choice("evaluation.split", evaluation["split"], ("test", "validation"))
 
 
 def _method_class(implementation: str | None) -> type[Method]:

@@ -12,14 +12,18 @@ import torch
 from everplay.experiment.config import Config
 from everplay.experiment.curves import LOGS_PER_TASK, Curves
 from everplay.experiment.metrics import RunningMean, alignment_metric, continual_metrics
+from everplay.experiment.pictures import as_pixels, contact_sheet
 from everplay.experiment.stream_config import build_stream
 from everplay.experiment.tags import task_tags
 from everplay.replay.alignment import PAST_ROWS
+from everplay.supervised.augmentation import looks_like_images
 from everplay.supervised.inputs import as_numpy
+from everplay.supervised.learners.compressed import CompressedClassifier
+from everplay.supervised.learners.generative import GenClassifier
 from everplay.supervised.learners.replay import Replay
 from everplay.supervised.trees import map_arrays
 
-_MOST_LOGS = 250
+_MOST_LOGS, _MOST_PICTURES = 250, 10
 
 
 class StreamTraining:
@@ -36,6 +40,11 @@ class StreamTraining:
             self._means["gradient_alignment"] = RunningMean()
         self._scored_at = self._marks(evaluation["points_per_task"])
         self._logged_at = self._marks(min(max(_MOST_LOGS // len(self._names), 1), LOGS_PER_TASK))
+        marks = sorted(self._marks(max(_MOST_PICTURES // len(self._names), 1)), reverse=True)
+        pictured = looks_like_images(self.stream.data.train_x.shape)
+        self._pictured_at = marks[:: math.ceil(len(marks) / _MOST_PICTURES)] * pictured
+        self._losses: list[Any] = []  # on a GPU, reading each at once would make the host wait
+        self._previewed = 0  # batches of the task that starts at `steps`
 
     @property
     def task_name(self) -> str:
@@ -60,24 +69,28 @@ class StreamTraining:
             self._score()
         while self.steps < self.task_ends[-1]:
             between_updates()
-            self._step()
+            if not self._preview():
+                self._step()
 
     def results(self) -> dict[str, Any]:
         by_step = dict(zip(*self._scores.values(), strict=True))
         matrix = [by_step[end] for end in self.task_ends]
-        alignment = alignment_metric(self._means.get("gradient_alignment"))
+        others = alignment_metric(self._means.get("gradient_alignment")) | self._generator_metrics()
+        others["stored_bytes"] = self.learner.stored_bytes
         return {
             "tasks": self._names,
             "unit": "accuracy in %",
             "matrix": matrix,
-            "metrics": continual_metrics(matrix, by_step[0]) | alignment,
+            "metrics": continual_metrics(matrix, by_step[0]) | others,
             "curves": self._scores,
         }
 
     def state_dict(self) -> dict[str, Any]:
+        self._read_losses()
         return {
             "learner": map_arrays(as_numpy, self.learner.state_dict()),
             "steps": self.steps,
+            "previewed": self._previewed,
             "eval_seconds": self.eval_seconds,
             "scores": self._scores,
             "means": {name: vars(mean) for name, mean in self._means.items()},
@@ -86,7 +99,7 @@ class StreamTraining:
     def load_state_dict(self, state: Mapping[str, Any]) -> bool:
         self.learner.load_state_dict(state["learner"])
         self.steps, self.eval_seconds = state["steps"], state["eval_seconds"]
-        self._scores = state["scores"]
+        self._scores, self._previewed = state["scores"], state.get("previewed", 0)
         self._means = {name: RunningMean(**mean) for name, mean in state["means"].items()}
         return True
 
@@ -99,6 +112,20 @@ class StreamTraining:
             marks |= {min(start + size * (batches * (k + 1) // count), end) for k in range(count)}
         return marks
 
+    def _preview(self) -> bool:
+        """Whether an autoencoder had one more batch to see before its task starts."""
+        starts, learner = [0, *self.task_ends], self.learner
+        if not (isinstance(learner, CompressedClassifier) and self.steps in starts):
+            return False
+        batches = range(self.steps, starts[starts.index(self.steps) + 1], self.stream.batch_size)
+        if self._previewed == learner.method.previews * len(batches):
+            self._previewed = 0
+            return False
+        positions = self.stream.batch_at(batches[self._previewed % len(batches)])
+        learner.preview(*self.stream.examples(positions))
+        self._previewed += 1
+        return True
+
     def _step(self) -> None:
         positions = self.stream.batch_at(self.steps)
         batch = self.stream.examples(positions)
@@ -107,13 +134,42 @@ class StreamTraining:
                 0, self.steps, PAST_ROWS
             )
             alignments.add(self.learner.gradient_alignment(batch, self.stream.examples(earlier)))
-        self.learner.observe(*batch)
-        self._means["loss"].add(self.learner.engine.loss)
+        if positions.stop in self._pictured_at:
+            self._observe_and_picture(batch, positions.stop)
+        else:
+            self.learner.observe(*batch)
+        self._losses.append(self.learner.engine.latest_loss)
         self.steps = positions.stop
         if self.steps in self._logged_at:
             self._log()
         if self.steps in self._scored_at:
             self._score()
+
+    def _observe_and_picture(self, batch: tuple[np.ndarray, ...], step: int) -> None:
+        groups = {"incoming": batch[0]}
+        self.learner.on_retrieval = lambda caption, inputs: groups.update({caption: inputs})
+        self.learner.observe(*batch)
+        self.learner.on_retrieval = None
+        if len(groups) > 1:
+            black = self.learner.setup.black
+            pixels = {caption: as_pixels(as_numpy(x), black) for caption, x in groups.items()}
+            self.curves.record_picture("retrieval", contact_sheet(pixels), step)
+
+    def _generator_metrics(self) -> dict[str, float]:
+        if not isinstance(learner := self.learner, GenClassifier):
+            return {}
+        by_task = [
+            np.concatenate([learner.elbo_terms(x) for x, _ in self.stream.scored(task)]).mean(0)
+            for task in range(len(self._names))
+        ]
+        error, divergence = np.mean(by_task, 0).tolist()
+        at_beta = error + learner.method.beta * divergence
+        return {"negative_elbo": error + divergence, "generator_loss": at_beta}
+
+    def _read_losses(self) -> None:
+        for loss in self._losses:
+            self._means["loss"].add(float(loss))
+        self._losses.clear()
 
     def _score(self) -> None:
         start, scores = time.perf_counter(), []
@@ -131,6 +187,7 @@ class StreamTraining:
         self.eval_seconds += time.perf_counter() - start
 
     def _log(self) -> None:
+        self._read_losses()
         now, recent = time.perf_counter() - self.eval_seconds, self._means.items()
         values = {f"train/{n}": v for n, mean in recent if (v := mean.recent()) is not None}
         values["train/task"] = self.stream.task_at(self.steps - 1) + 1

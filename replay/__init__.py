@@ -3,7 +3,7 @@
 from everplay.replay.batch import Batch, Objective, Rows, cross_entropy, huber, squared_error
 from everplay.replay.draws import Slots
 from everplay.replay.engines import Engine, make_engine
-from everplay.replay.eviction import Eviction, Fifo, RecentAndReservoir, Reservoir
+from everplay.replay.eviction import ClassBalanced, Eviction, Fifo, RecentAndReservoir, Reservoir
 from everplay.replay.learner import Learner
 from everplay.replay.memory import Column, Memory
 from everplay.replay.retrieval import MaximallyInterfered, Retrieval, Uniform
@@ -19,6 +19,7 @@ from everplay.replay.rules import (
 __all__ = [
     "Batch",
     "BoostedMER",
+    "ClassBalanced",
     "Column",
     "Engine",
     "Eviction",

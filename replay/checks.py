@@ -1,7 +1,7 @@
 """Checks of settings that agents and classifiers share."""
 
 import math
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import field, fields
 from numbers import Integral, Real
 from typing import Any
@@ -38,6 +38,11 @@ def check_number(
     bounds = f" {'above' if above else 'of at least'} {low:g}" if low > -math.inf else ""
     bounds += f" and at most {high:g}" if high < math.inf else ""
     raise ValueError(f"{name} must be a {'whole ' if whole else ''}number{bounds}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
 
 
 def check_device(device: torch.device | str) -> None:

@@ -31,6 +31,7 @@ class Memory:
     """
 
     written: set[int] | None = None  # slots that a mirror has yet to copy, if there is one
+    index: Any = None  # what the eviction derives from the rows; it is not saved with them
 
     def __init__(
         self,
@@ -141,6 +142,7 @@ class Memory:
 
     def clear(self) -> None:
         self.size = self.offered = self.staged = 0
+        self.index = None
 
     def state_dict(self) -> dict[str, Any]:
         """The arrays are views of the memory, not copies."""

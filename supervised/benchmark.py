@@ -5,9 +5,10 @@ from pathlib import Path
 
 from torch import nn
 
-from everplay.replay.checks import check_numbers, number
+from everplay.replay.checks import check_choice, check_numbers, number
+from everplay.replay.seeding import seeded
 from everplay.supervised.data import PUBLIC, DataError, Dataset, arrays, folder, load_dataset
-from everplay.supervised.networks import NETWORKS, seeded
+from everplay.supervised.networks import NETWORKS
 
 OWN_DATA = ("folder", "arrays")
 
@@ -36,13 +37,9 @@ class Benchmark:
 
     def __post_init__(self) -> None:
         check_numbers(self)
-        for name, choices in (
-            ("dataset", (*PUBLIC, *OWN_DATA)),
-            ("change", ("classes", "alphabets", "rotations", "permutations")),
-            ("network", tuple(NETWORKS)),
-        ):
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+        check_choice("dataset", self.dataset, (*PUBLIC, *OWN_DATA))
+        check_choice("change", self.change, ("classes", "alphabets", "rotations", "permutations"))
+        check_choice("network", self.network, NETWORKS)
 
     @property
     def classes_recur(self) -> bool:

@@ -1,7 +1,7 @@
 """A module that learns from a stream. By itself it takes plain SGD steps; methods subclass it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import nn
 
 from everplay.replay import Batch, Memory, Rows, make_engine
 from everplay.replay.alignment import gradient_alignment
-from everplay.replay.batch import Vector
+from everplay.replay.batch import Array, Vector
 from everplay.replay.engines.support import fingerprint
 from everplay.supervised.inputs import as_numpy, checked_indices, checked_inputs, stored_type
 from everplay.supervised.method import Method, Setup
@@ -28,6 +28,8 @@ class Classifier:
     trains_by_task = False
     predicts_by_task = False
     keeps_weights = False  # whether it holds copies, so that the module's shapes must stay
+    # Is given a caption and inputs, whenever some are retrieved for an incoming batch.
+    on_retrieval: Callable[[str, Array], None] | None = None
 
     def __init__(self, module: nn.Module, method: Method, setup: Setup) -> None:
         if not any(parameter.requires_grad for parameter in module.parameters()):
@@ -45,6 +47,12 @@ class Classifier:
     def memories(self) -> list[Memory]:
         return []
 
+    @property
+    def stored_bytes(self) -> int:
+        """Of what it keeps in order to replay, but for labels and other single numbers."""
+        columns = (c[: memory.size] for memory in self.memories for c in memory.columns.values())
+        return sum(column.nbytes for column in columns if column.ndim > 1)
+
     def observe(self, x: Any, y: Any, task: Any = None) -> None:
         """Learn from one batch, of any size. `task` is a whole number, or one for each row."""
         self._follow_module()
@@ -58,11 +66,11 @@ class Classifier:
             else:
                 self._learn(rows)
         except FloatingPointError as error:
-            rate = self.method.learning_rate
-            raise FloatingPointError(f"{error} Lower learning_rate, which is {rate:g}.") from None
+            raise self._diverged(error) from None
 
     def predict(self, x: Any, task: Any = None) -> Any:
         """Each row's label, as a tensor if `x` is one."""
+        self._check_loss()
         self._follow_module()
         inputs, heads = self._checked_inputs(x), self.setup.heads
         tasks = self._checked_tasks(task, len(inputs), self.predicts_by_task)
@@ -78,11 +86,12 @@ class Classifier:
     def gradient_alignment(self, new: tuple[Any, ...], past: tuple[Any, ...]) -> float:
         """The dot product of the gradients of two batches, each (x, y) or (x, y, task)."""
         self._follow_module()
-        batches = (self.objective.batch(self._checked_rows(*rows)) for rows in (new, past))
+        batches = (self.objective.batch(self._checked_rows(*r), vary=False) for r in (new, past))
         return gradient_alignment(self.engine, *batches)
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the whole state, as tensors and plain values that `torch.load` admits."""
+        self._check_loss()
         self._follow_module()
         state: dict[str, Any] = map_arrays(
             own_tensor,
@@ -102,15 +111,14 @@ class Classifier:
             raise ValueError(f"This state is of {state['about']}, not {self._about()}.")
         self._follow_module()
         self.module.load_state_dict(map_arrays(own_tensor, state["module"]))
-        self.task = state["task"]
+        self.task, self.engine.latest_loss = state["task"], 0.0
         self.rng.bit_generator.state, self._module_rng.bit_generator.state = state["generators"]
         self._row = state["row"] and (tuple(state["row"][0]), np.dtype(state["row"][1]))
         self._load_method_state(map_arrays(lambda a: as_numpy(a).copy(), state["method"]))
 
     def _learn(self, rows: Rows) -> None:
-        batch = self.objective.batch(rows)
         for _ in range(self.method.iterations):
-            self.engine.apply(self._gradient(batch))
+            self.engine.apply(self._gradient(self.objective.batch(rows)))
 
     def _gradient(self, batch: Batch) -> Vector:
         return self.engine.gradient(batch)
@@ -121,8 +129,11 @@ class Classifier:
     def _scores(self, inputs: np.ndarray, task: int) -> np.ndarray:
         """(rows, classes), highest for the predicted class."""
         chunks = (inputs[i : i + ROWS_PER_PASS] for i in range(0, len(inputs), ROWS_PER_PASS))
-        outputs = [self.engine.outputs(self.objective.inputs(chunk)) for chunk in chunks]
+        outputs = [self._outputs(chunk) for chunk in chunks]
         return np.concatenate([as_numpy(part) for part in outputs])
+
+    def _outputs(self, inputs: np.ndarray) -> Array:
+        return self.engine.outputs(self.objective.inputs(inputs))
 
     def _method_state(self) -> dict[str, Any]:
         """Vectors go through `engine.parts`, since each engine has an order of its own."""
@@ -141,6 +152,17 @@ class Classifier:
     def _about(self) -> str:
         return f"{type(self.method).__name__} with {self.setup.memory_slots} slots"
 
+    def _check_loss(self) -> None:
+        """A GPU reports a loss only when asked."""
+        try:
+            _ = self.engine.loss
+        except FloatingPointError as error:
+            raise self._diverged(error) from None
+
+    def _diverged(self, error: FloatingPointError) -> FloatingPointError:
+        rate = self.method.learning_rate
+        return FloatingPointError(f"{error} Lower learning_rate, which is {rate:g}.")
+
     def _learn_by_task(self, rows: Rows) -> None:
         tasks, start = rows["task"].tolist(), 0
         for end, task in enumerate(tasks, 1):
@@ -156,7 +178,9 @@ class Classifier:
         self.engine = make_engine(
             self.module, optimizer, engine=self.setup.engine, rng=self._module_rng
         )
-        self.objective = Classification(self.engine, self.setup.black, self.setup.heads)
+        self.objective = Classification(
+            self.engine, self.setup.black, self.setup.heads, self.method.augment, self.rng
+        )
         self._fingerprint, self._classes = fingerprint(self.module), 0
         self._shapes = [parameter.shape for parameter in self.module.parameters()]
         self._types.clear()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from torch import nn
 
-from everplay.replay.checks import check_numbers, number
+from everplay.replay.checks import check_choice, check_numbers, number
+from everplay.supervised.augmentation import AUGMENTATIONS
 
 if TYPE_CHECKING:
     from everplay.supervised.classifier import Classifier
@@ -33,12 +34,14 @@ class Method:
 
     learning_rate: float = number(0.05, 0, above=True)
     iterations: int = number(1, 1)
+    augment: str = "none"
 
     needs_new_classes: ClassVar[bool] = False  # in every task
     divides_width: ClassVar[bool] = False  # whether a benchmark's MLP is shared out among tasks
 
     def __post_init__(self) -> None:
         check_numbers(self)
+        check_choice("augment", self.augment, AUGMENTATIONS)
 
     def build(self, module: nn.Module, setup: Setup) -> "Classifier":
         raise NotImplementedError

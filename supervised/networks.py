@@ -1,22 +1,13 @@
 """The papers' networks."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 from torch import nn
 
 Shape = tuple[int, ...]
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Layers can only draw their first weights from torch's global generator, so it is borrowed."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
 
 
 def mlp(shape: Shape, classes: int, width: int) -> nn.Module:
@@ -39,6 +30,14 @@ def glorot_mlp(shape: Shape, classes: int, width: int) -> nn.Module:
     return network
 
 
+def gated_mlp(shape: Shape, classes: int, width: int) -> nn.Module:
+    """The classifier of the MIR paper's generative experiments."""
+    hidden = _Gated(math.prod(shape), width, nn.ReLU())
+    return nn.Sequential(
+        nn.Flatten(), hidden, nn.Dropout(0.2), _Gated(width, classes, nn.Identity())
+    )
+
+
 def conv4(shape: Shape, classes: int, width: int) -> nn.Module:
     """Four blocks of convolution, ReLU and pooling. Pooling first gives the same for less."""
     _check_images(shape, "conv4", 16)
@@ -48,7 +47,7 @@ def conv4(shape: Shape, classes: int, width: int) -> nn.Module:
         nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
         layers += [convolution, nn.MaxPool2d(2), nn.ReLU(inplace=True)]
     features = width * (shape[1] // 16) * (shape[2] // 16)
-    return _channels_last(*layers, nn.Flatten(), nn.Linear(features, classes))
+    return channels_last(*layers, nn.Flatten(), nn.Linear(features, classes))
 
 
 def resnet(shape: Shape, classes: int, width: int) -> nn.Module:
@@ -56,7 +55,7 @@ def resnet(shape: Shape, classes: int, width: int) -> nn.Module:
     _check_images(shape, "resnet", 25)
     widths = [width, *(width * factor for factor in (1, 1, 2, 2, 4, 4, 8, 8))]
     features = widths[-1] * math.prod(math.ceil(side / 8) // 4 for side in shape[1:])
-    return _channels_last(
+    return channels_last(
         *_normalised_convolution(shape[0], width, 3, 1),
         nn.ReLU(inplace=True),
         *(_Block(*pair) for pair in pairwise(widths)),
@@ -67,8 +66,20 @@ def resnet(shape: Shape, classes: int, width: int) -> nn.Module:
 
 
 NETWORKS: dict[str, Callable[[Shape, int, int], nn.Module]] = {
-    network.__name__: network for network in (mlp, glorot_mlp, conv4, resnet)
+    network.__name__: network for network in (mlp, glorot_mlp, gated_mlp, conv4, resnet)
 }
+
+
+class _Gated(nn.Module):
+    """One linear layer gives both the values and their gates."""
+
+    def __init__(self, inputs: int, outputs: int, activation: nn.Module) -> None:
+        super().__init__()
+        self.linear, self.activation = nn.Linear(inputs, 2 * outputs), activation
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        values, gates = self.linear(x).chunk(2, dim=1)
+        return torch.mul(self.activation(values), gates.sigmoid())
 
 
 class _Block(nn.Module):
@@ -97,7 +108,7 @@ def _normalised_convolution(inputs: int, outputs: int, size: int, stride: int) -
     return [convolution, nn.BatchNorm2d(outputs)]
 
 
-def _channels_last(*layers: nn.Module) -> nn.Module:
+def channels_last(*layers: nn.Module) -> nn.Module:
     network = nn.Sequential(*layers)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network

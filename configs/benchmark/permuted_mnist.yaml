@@ -10,5 +10,9 @@ benchmark:
   change: permutations
   tasks: 10
   first_unchanged: true
-  network: mlp
+  network: ${oc.select:benchmark.tuned.networks.${learner.implementation},mlp}
   width: 400
+  tuned:
+    networks: {gen: gated_mlp, gen_mir: gated_mlp}
+    gen: {learning_rate: 0.1, replay_weight: 2, depth: 1, beta: 0.2, warm_up: 250}
+    er_plus: {augment: none}

@@ -7,9 +7,10 @@ examples_per_task: 1010
 benchmark:
   name: split_mnist
   dataset: mnist
-  network: mlp
+  network: ${oc.select:benchmark.tuned.networks.${learner.implementation},mlp}
   width: 400
   tuned:
+    networks: {gen: gated_mlp, gen_mir: gated_mlp}
     online: {learning_rate: 0.1}
     er: {learning_rate: 0.1}
     icarl: {learning_rate: 0.1}

@@ -7,3 +7,5 @@ benchmark:
     any: {replay_from: past_tasks}
     ewc: {learning_rate: 0.05}
     gem: {learning_rate: 0.1, margin: 1}
+    er_ace: {replay_from: all}
+    der_pp: {replay_from: all}

@@ -128,8 +128,8 @@ class Engine(ABC):
         finally:
             self.latest_loss = loss
 
-    def follow(self, leader: "Engine", rate: float) -> None:
-        """Move toward a twin's weights and copy its buffers, as target networks and averages do."""
+    def follow(self, leader: "Engine", rate: float, buffer_rate: float = 1.0) -> None:
+        """Move toward a twin's weights and buffers, as target networks and averages do."""
         self.move_toward(leader.weights, rate)
 
     def _record_loss(self, loss: float) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from everplay.replay.batch import Batch
 from everplay.replay.engines.base import Engine
 from everplay.replay.engines.cuda import Graphs, repeatable, upload
 from everplay.replay.engines.support import is_capturable, is_plain_sgd, may_draw
+from everplay.replay.seeding import seeded
 
 _LOSSES_BETWEEN_CHECKS = 1000  # on a GPU, where reading one makes the host wait
 
@@ -40,7 +41,9 @@ class TorchEngine(Engine):
         self._named = dict(self.module.named_parameters())
         self._parameters: list[Tensor] = list(self._named.values())
         self._trained = [parameter for parameter in self._parameters if parameter.requires_grad]
-        self._buffers = list(self.module.buffers())
+        buffers = list(self.module.buffers())
+        kinds = dict.fromkeys(buffer.dtype for buffer in buffers)  # one kernel serves one type
+        self._buffers = [[buffer for buffer in buffers if buffer.dtype == kind] for kind in kinds]
         norms = [part for part in self.module.modules() if isinstance(part, _BatchNorm)]
         self._frozen_norms = [n for n in norms if n.affine and not n.weight.requires_grad]
         self._norms = [norm for norm in norms if norm not in self._frozen_norms]
@@ -130,21 +133,25 @@ class TorchEngine(Engine):
 
     @contextmanager
     def undisturbed(self) -> Iterator[None]:
-        random, buffers = self._rng.bit_generator.state, [b.clone() for b in self._buffers]
+        random = self._rng.bit_generator.state
+        saved = [[buffer.clone() for buffer in buffers] for buffers in self._buffers]
         try:
             with super().undisturbed():
                 yield
         finally:
             self._rng.bit_generator.state = random
-            for buffer, saved in zip(self._buffers, buffers, strict=True):
-                buffer.copy_(saved)
+            for buffers, values in zip(self._buffers, saved, strict=True):
+                torch._foreach_copy_(buffers, values)
 
     @torch.no_grad()
-    def follow(self, leader: Engine, rate: float) -> None:
+    def follow(self, leader: Engine, rate: float, buffer_rate: float = 1.0) -> None:
         assert isinstance(leader, TorchEngine)
         torch._foreach_lerp_(self._parameters, leader._parameters, rate)
         for own, led in zip(self._buffers, leader._buffers, strict=True):
-            own.copy_(led)
+            if own[0].is_floating_point() and buffer_rate < 1:
+                torch._foreach_lerp_(own, led, buffer_rate)
+            else:
+                torch._foreach_copy_(own, led)
 
     def run(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
         """`function(*arguments)`, as a CUDA graph where the module and the losses allow one."""
@@ -160,21 +167,11 @@ class TorchEngine(Engine):
         self._set_mode(training)
         return self._forward(inputs, at)
 
-    @contextmanager
-    def drawing(self, always: bool = False) -> Iterator[None]:
-        """Dropout can only use torch's global generator, so that is borrowed and seeded."""
-        if not (self._draws or always):
-            yield
-            return
-        generator = torch.default_generator
-        if self._on_gpu:
-            generator = torch.cuda.default_generators[self.device.index]
-        saved = generator.get_state()
-        generator.manual_seed(int(self._rng.random() * 2**53))
-        try:
-            yield
-        finally:
-            generator.set_state(saved)
+    def drawing(self) -> AbstractContextManager[None]:
+        """Seeds the module's own randomness, if it has any."""
+        return (
+            seeded(int(self._rng.random() * 2**53), self.device) if self._draws else nullcontext()
+        )
 
     def _set_mode(self, training: bool) -> None:
         self.module.train(training)

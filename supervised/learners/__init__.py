@@ -7,13 +7,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from everplay.replay.checks import check_device
+from everplay.replay.checks import check_choice, check_device
 from everplay.supervised.classifier import Classifier
+from everplay.supervised.learners.ace import ERACE
+from everplay.supervised.learners.compressed import AEMIR, AERandom
+from everplay.supervised.learners.der import DERPP
 from everplay.supervised.learners.ewc import EWC
 from everplay.supervised.learners.gem import GEM
+from everplay.supervised.learners.generative import Gen, GenMIR
 from everplay.supervised.learners.icarl import ICaRL
 from everplay.supervised.learners.online import IIDOffline, IIDOnline, Online
 from everplay.supervised.learners.per_task import Independent, TaskInput
+from everplay.supervised.learners.plus import ERPlus
 from everplay.supervised.learners.replay import (
     ER,
     ERMIR,
@@ -43,6 +48,13 @@ LEARNERS: dict[str, type[Method]] = {
     "icarl": ICaRL,
     "iid_online": IIDOnline,
     "iid_offline": IIDOffline,
+    "gen": Gen,
+    "gen_mir": GenMIR,
+    "ae_random": AERandom,
+    "ae_mir": AEMIR,
+    "er_ace": ERACE,
+    "der_pp": DERPP,
+    "er_plus": ERPlus,
 }
 
 
@@ -59,8 +71,8 @@ def make_learner(
     **settings: Any,
 ) -> Classifier:
     """A learner that trains `module` in place, where it is or on `device`. See docs/streams.md."""
-    if isinstance(method, str) and method not in LEARNERS:
-        raise ValueError(f"Unknown learner {method!r}. Choose from: {', '.join(LEARNERS)}.")
+    if isinstance(method, str):
+        check_choice("learner", method, LEARNERS)
     kind = LEARNERS[method] if isinstance(method, str) else method
     if issubclass(kind, IIDOnline):
         raise ValueError(f"{method} reorders a whole benchmark. Give 'online' shuffled data.")

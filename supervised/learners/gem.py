@@ -61,7 +61,8 @@ class GEMClassifier(Classifier):
     def _gradient(self, batch: Batch) -> Vector:
         if self._past is None:
             others = (m for task, m in self._memories.items() if task != str(self.task))
-            self._past = [self.objective.batch(m.rows(np.arange(len(m)))) for m in others]
+            stored = (memory.rows(np.arange(len(memory))) for memory in others)
+            self._past = [self.objective.batch(rows, vary=False) for rows in stored]
         if not self._past:
             return self.engine.gradient(batch)
         past = torch.stack([torch.as_tensor(self.engine.gradient(old)) for old in self._past])

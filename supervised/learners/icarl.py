@@ -16,6 +16,7 @@ from everplay.replay import Batch, Rows
 from everplay.replay.batch import Vector
 from everplay.replay.checks import number
 from everplay.replay.draws import draw
+from everplay.replay.engines import TorchEngine
 from everplay.supervised.classifier import NO_TASK, ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
 from everplay.supervised.method import Method, Setup
@@ -50,6 +51,7 @@ class ICaRLClassifier(Classifier):
     """As in the paper, it holds all of a task's examples until it picks exemplars at its end."""
 
     method: ICaRL
+    engine: TorchEngine
     _means: dict[int, np.ndarray] | None  # of each class, until the next update
     trains_by_task = True
 
@@ -58,6 +60,11 @@ class ICaRLClassifier(Classifier):
         if not any(isinstance(part, nn.Linear) for part in module.modules()):
             raise ValueError("icarl needs a module that ends in nn.Linear, to take its features.")
         self._load_method_state({"exemplars": {}, "new": {}, "teacher": {}})
+
+    @property
+    def stored_bytes(self) -> int:
+        held = (*self._pool, *(row for rows in self._new.values() for row in rows))
+        return sum(row.nbytes for row in held)
 
     def _learn_by_task(self, rows: Rows) -> None:
         tasks = dict.fromkeys(self._exemplars, NO_TASK) | dict.fromkeys(self._new, self.task)
@@ -72,23 +79,22 @@ class ICaRLClassifier(Classifier):
             self._new.setdefault(str(label), []).append(inputs)
         self._means = None
         old, new = ([int(label) for label in group] for group in (self._exemplars, self._new))
+        met = self.engine.asarray(np.array(old + new))
         for _ in range(self.method.iterations):
             drawn = draw(self.rng, len(self._pool), self.method.replayed, distinct=True)
-            inputs = self.objective.inputs(
-                np.stack([*rows["input"], *(self._pool[i] for i in drawn)])
-            )
+            stacked = np.stack([*rows["input"], *(self._pool[i] for i in drawn)])
+            inputs = self.objective.varied(self.objective.inputs(stacked))
             is_new = np.pad(labels[:, None] == new, ((0, len(drawn)), (0, 0)))
             targets = self.engine.asarray(is_new).to(inputs.dtype)
             if old:
-                targets = torch.cat((self._teacher_outputs(inputs)[:, old].sigmoid(), targets), 1)
-            batch = Batch(_binary_cross_entropy, inputs, old + new, targets)
-            self.engine.step(batch)
+                taught = self.engine.run(self._teacher_outputs, inputs)[:, met[: len(old)]]
+                targets = torch.cat((taught.sigmoid(), targets), 1)
+            self.engine.step(Batch(_binary_cross_entropy, inputs, met, targets))
 
     @torch.no_grad()
     def _teacher_outputs(self, inputs: torch.Tensor) -> Vector:
         self.module.eval()
-        weights = {name: values.to(inputs.device) for name, values in self._teacher.items()}
-        return torch.func.functional_call(self.module, weights, (inputs,), tie_weights=False)
+        return torch.func.functional_call(self.module, self._teacher, (inputs,), tie_weights=False)
 
     def _switch_task(self, task: int) -> None:
         state = {"exemplars": self._herded(), "new": {}, "teacher": self.module.state_dict()}
@@ -114,6 +120,7 @@ class ICaRLClassifier(Classifier):
             exemplars[label] = inputs[herd(self._features(inputs), share)]
         return exemplars
 
+    @torch.no_grad()
     def _features(self, inputs: np.ndarray) -> np.ndarray:
         """What the linear layer that runs last is given, at length 1."""
         seen: list[Any] = []
@@ -123,7 +130,8 @@ class ICaRLClassifier(Classifier):
                     hooks.enter_context(part.register_forward_pre_hook(partial(_keep, seen)))
             for start in range(0, len(inputs), ROWS_PER_PASS):
                 seen.append(None)
-                self.engine.outputs(self.objective.inputs(inputs[start : start + ROWS_PER_PASS]))
+                chunk = self.objective.inputs(inputs[start : start + ROWS_PER_PASS])
+                self.engine.forward(chunk, training=False)  # a graph would skip the hooks
         return _unit(np.concatenate([as_numpy(features) for features in seen]))
 
     def _method_state(self) -> dict[str, Any]:
@@ -134,7 +142,8 @@ class ICaRLClassifier(Classifier):
         self._exemplars: Exemplars = state["exemplars"]
         self._pool = [row for inputs in self._exemplars.values() for row in inputs]
         self._new = {label: list(inputs) for label, inputs in state["new"].items()}
-        self._teacher = map_arrays(own_tensor, state["teacher"])
+        self._teacher = map_arrays(lambda a: self.engine.asarray(own_tensor(a)), state["teacher"])
+        self.engine.attach()  # its graphs read the old teacher
         self._means = None
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from everplay.replay.seeding import seeded
 from everplay.supervised.classifier import NO_TASK, Classifier
 from everplay.supervised.method import Method, Setup
-from everplay.supervised.networks import seeded
 from everplay.supervised.trees import map_arrays, own_tensor
 
 Weights = dict[str, torch.Tensor]

@@ -8,12 +8,11 @@ import numpy as np
 from torch import nn
 
 from everplay import replay
-from everplay.replay import Eviction, Learner, Memory, Retrieval, Rows, UpdateRule
-from everplay.replay.checks import number
+from everplay.replay import Engine, Eviction, Learner, Memory, Retrieval, Rows, Slots, UpdateRule
+from everplay.replay.checks import check_choice, number
+from everplay.replay.mirror import Mirror
 from everplay.supervised.classifier import Classifier
 from everplay.supervised.method import Method, Setup
-
-_SOURCES = ("all", "past_tasks")
 
 
 @dataclass
@@ -29,10 +28,7 @@ class Replay(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.replay_from not in _SOURCES:
-            raise ValueError(
-                f"Unknown replay_from {self.replay_from!r}. Choose from: {', '.join(_SOURCES)}."
-            )
+        check_choice("replay_from", self.replay_from, ("all", "past_tasks"))
 
     def eviction(self) -> Eviction:
         return replay.Reservoir()
@@ -129,6 +125,7 @@ class MERMIR(MIR, MER):
 
 class ReplayClassifier(Classifier):
     method: Replay
+    _joined: Engine | None = None  # the core is joined to it once the memory has its columns
 
     def __init__(self, module: nn.Module, method: Replay, setup: Setup) -> None:
         super().__init__(module, method, setup)
@@ -144,8 +141,13 @@ class ReplayClassifier(Classifier):
 
     def _learn(self, rows: Rows) -> None:
         core, memory, count = self.core, self.memory, len(rows["label"])
-        core.engine, core.objective = self.engine, self.objective
         memory.add_columns_for(rows)
+        if self._joined is not self.engine:
+            self._joined = core.engine = self.engine
+            core.objective, core.mirror = self.objective, None
+            if self.engine.device.type == "cuda":
+                core.mirror = Mirror(memory, ["input"], self.engine.device)
+        core.on_recall = self.on_retrieval and self._show
         size = 1 if self.method.one_at_a_time else count
         for start in range(0, count, size):
             if self.method.replay_from == "past_tasks":
@@ -153,6 +155,10 @@ class ReplayClassifier(Classifier):
             memory.staged = 0  # an update that raised has left its rows
             some = {name: column[start : start + size] for name, column in rows.items()}
             core.observe(some, self.method.iterations)
+
+    def _show(self, slots: Slots) -> None:
+        if self.on_retrieval and len(slots):
+            self.on_retrieval("replayed", self.memory.columns["input"][slots])
 
     def _method_state(self) -> dict[str, Any]:
         return self.memory.state_dict()

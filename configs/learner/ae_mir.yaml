@@ -1,0 +1,2 @@
+name: ae_mir
+implementation: ae_mir

@@ -1,0 +1,2 @@
+name: ae_random
+implementation: ae_random

@@ -1,0 +1,2 @@
+name: der_pp
+implementation: der_pp

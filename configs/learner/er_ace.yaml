@@ -1,0 +1,2 @@
+name: er_ace
+implementation: er_ace

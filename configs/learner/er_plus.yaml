@@ -1,0 +1,2 @@
+name: er_plus
+implementation: er_plus

@@ -1,0 +1,2 @@
+name: gen
+implementation: gen

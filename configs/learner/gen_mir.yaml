@@ -1,0 +1,2 @@
+name: gen_mir
+implementation: gen_mir

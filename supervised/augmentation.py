@@ -1,0 +1,61 @@
+"""Random changes to a batch of images, each with its own, in one resampling on their device."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+from everplay.replay.engines.cuda import upload
+
+_CROP, _SHIFT = 1 / 8, 1 / 14  # of the side
+_TURN, _ZOOM = np.radians(10), 0.1
+
+# (rows, 2, 3) maps from a result's x and y to its source's, where an image spans −1 to 1.
+Maps = Callable[[np.random.Generator, int, np.ndarray], np.ndarray]
+
+
+def _crop(rng: np.random.Generator, count: int, sides: np.ndarray) -> np.ndarray:
+    maps, most = np.tile(np.eye(2, 3), (count, 1, 1)), np.ceil(_CROP * sides)
+    maps[:, :, 2] = 2 * (np.floor(rng.random((count, 2)) * (2 * most + 1)) - most) / sides
+    return maps
+
+
+def _crop_flip(rng: np.random.Generator, count: int, sides: np.ndarray) -> np.ndarray:
+    maps = _crop(rng, count, sides)
+    maps[rng.random(count) < 0.5, 0, 0] = -1
+    return maps
+
+
+def _affine(rng: np.random.Generator, count: int, sides: np.ndarray) -> np.ndarray:
+    turn, zoom, across, down = rng.uniform(-1, 1, (4, count))
+    cos, sin = (1 + _ZOOM * zoom) * [np.cos(_TURN * turn), np.sin(_TURN * turn)]
+    ratio = sides[1] / sides[0]  # or an oblong image would shear
+    entries = cos, -sin * ratio, 2 * _SHIFT * across, sin / ratio, cos, 2 * _SHIFT * down
+    return np.stack(entries, 1).reshape(count, 2, 3)
+
+
+_MAPS: dict[str, Maps] = {"affine": _affine, "crop": _crop, "crop_flip": _crop_flip}
+AUGMENTATIONS = ("none", "auto", *_MAPS)
+
+
+def augmented(images: Tensor, kind: str, rng: np.random.Generator) -> Tensor:
+    """`auto` is `affine` for what looks like images. An image's edge fills what comes into view."""
+    if kind == "auto":
+        kind = "affine" if looks_like_images(images.shape) else "none"
+    if kind == "none":
+        return images
+    if images.ndim != 4 or not images.is_floating_point():
+        raise ValueError(
+            f"augment={kind} needs images as (rows, channels, height, width), not inputs of "
+            f"shape {tuple(images.shape)}. Use augment=none."
+        )
+    maps = _MAPS[kind](rng, len(images), np.array(images.shape[:1:-1]))
+    on_device = upload(maps.astype(np.float32), images.device).to(images.dtype)
+    grid = functional.affine_grid(on_device, list(images.shape), align_corners=False)
+    mode = "bilinear" if kind == "affine" else "nearest"
+    return functional.grid_sample(images, grid, mode, "border", align_corners=False)
+
+
+def looks_like_images(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 4 and shape[1] in (1, 3) and min(shape[2:]) >= 8

@@ -1,0 +1,89 @@
+"""er_plus: ER-ACE with a class-balanced memory, more replay, augmentation and averaged weights."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from everplay.replay import (
+    ClassBalanced,
+    Eviction,
+    Learner,
+    Reservoir,
+    Rows,
+    Slots,
+    make_engine,
+)
+from everplay.replay.batch import Array
+from everplay.replay.checks import number
+from everplay.supervised.classifier import Classifier
+from everplay.supervised.learners.ace import ERACE, ACEClassifier, AsymmetricReplay
+from everplay.supervised.method import Setup
+from everplay.supervised.trees import map_arrays, own_tensor
+
+_WINDOW = 100
+
+
+@dataclass(frozen=True)
+class JointReplay(AsymmetricReplay):
+    """One mean over all rows, in one pass, so that BatchNorm sees old and new classes together."""
+
+    def update(self, learner: Learner, incoming: Slots) -> None:
+        batch = learner.batch(np.concatenate((incoming, learner.recall(incoming, self.replayed))))
+        learner.engine.step(self.masked(learner, batch, len(incoming)))
+
+
+@dataclass
+class ERPlus(ERACE):
+    """`averaging` is the rate of the running average of the weights, for each incoming batch."""
+
+    learning_rate: float = number(0.1, 0, above=True)
+    replayed: int = number(50, 1)
+    augment: str = "auto"
+    averaging: float = number(0.01, 0, 1, above=True)
+    balanced: bool = True
+    masked: bool = True
+
+    def eviction(self) -> Eviction:
+        return ClassBalanced() if self.balanced else Reservoir()
+
+    def rule(self) -> AsymmetricReplay:
+        return JointReplay(self.replayed)
+
+    def build(self, module: nn.Module, setup: Setup) -> Classifier:
+        return ERPlusClassifier(module, self, setup)
+
+
+class ERPlusClassifier(ACEClassifier):
+    """`averaged` is a copy of the module with the weights that `predict` uses."""
+
+    method: ERPlus
+    keeps_weights = True
+    _batches = 0
+
+    def _start_engine(self) -> None:
+        super()._start_engine()
+        self.window = _WINDOW if self.method.masked else np.iinfo(np.int64).max
+        self.averaged = copy.deepcopy(self.module)
+        self._average = make_engine(self.averaged, engine=self.setup.engine)
+
+    def _outputs(self, inputs: np.ndarray) -> Array:
+        return self._average.outputs(self.objective.inputs(inputs))
+
+    def _learn(self, rows: Rows) -> None:
+        super()._learn(rows)
+        self._batches += 1
+        rate = max(self.method.averaging, 1 / self._batches)
+        self._average.follow(self.engine, rate, buffer_rate=rate)
+
+    def _method_state(self) -> dict[str, Any]:
+        average = {"averaged": self.averaged.state_dict(), "batches": self._batches}
+        return super()._method_state() | average
+
+    def _load_method_state(self, state: Mapping[str, Any]) -> None:
+        super()._load_method_state(state)
+        self.averaged.load_state_dict(map_arrays(own_tensor, state["averaged"]))
+        self._batches = state["batches"]
