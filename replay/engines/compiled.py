@@ -8,34 +8,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from everplay.replay.batch import Batch, cross_entropy, huber, squared_error
-from everplay.replay.engines import kernels
+from everplay.replay.batch import Batch
+from everplay.replay.engines import kernels, losses
 from everplay.replay.engines.base import Engine
-from everplay.replay.engines.lanes import LANES
+from everplay.replay.engines.layout import CHUNK, Layout, aligned_empty, aligned_zeros
 
-_KINDS: dict[Any, int] = {
-    cross_entropy: kernels.CROSS_ENTROPY,
-    huber: kernels.HUBER,
-    squared_error: kernels.SQUARED_ERROR,
-}
+_MOST_ROWS = 4 * CHUNK  # in the scratch, so that its size does not depend on a batch's
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int64)
 _NO_FLOATS, _NO_LABELS = np.empty(0, _FLOAT), np.empty(0, _INT)
 
 _Wanted = tuple[int, np.ndarray, np.ndarray]  # a kernel's kind, labels and targets
 _ALL_OUTPUTS = kernels.OUTPUTS, _NO_LABELS, _NO_FLOATS
 _LARGEST_OUTPUT = kernels.LARGEST, _NO_LABELS, _NO_FLOATS
-
-
-def _aligned_zeros(*shape: int) -> np.ndarray:
-    """A load that straddles two cache lines costs twice as much."""
-    size = math.prod(shape)
-    raw = np.zeros(size + LANES, _FLOAT)
-    start = -raw.ctypes.data % 64 // _FLOAT.itemsize
-    return raw[start : start + size].reshape(shape)
-
-
-def _whole_lanes(count: int) -> int:
-    return -(-count // LANES) * LANES
 
 
 class CompiledEngine(Engine):
@@ -52,18 +36,13 @@ class CompiledEngine(Engine):
         ):
             raise ValueError(f"The layers' widths do not fit together: {module}")
         self._inputs, self._outputs = widths[0], widths[-1]
-        size = sum(parameter.numel() for parameter in module.parameters()) + kernels.SLACK
-        stride = _whole_lanes(max(widths) + len(widths)) + kernels.SLACK
-        self._weights = _aligned_zeros(size)
-        self._workspace = (
-            np.array(widths),
-            _aligned_zeros(2 * (len(widths) + kernels.BLOCK), stride),
-            np.zeros((len(widths) + 1, stride), _INT),
-        )
-        self._summed = _aligned_zeros(size) if optimizer else _NO_FLOATS
+        self._layout = Layout(widths)
+        self._workspace, size = self._layout.workspace(_MOST_ROWS), self._layout.size
+        self._weights = aligned_zeros(size)
+        self._summed = aligned_empty(size) if optimizer else _NO_FLOATS
         self._adam = isinstance(optimizer, torch.optim.Adam)
         if self._adam:
-            self._moments = _aligned_zeros(2, _whole_lanes(size))
+            self._moments = aligned_zeros(2 * size).reshape(2, size)
             self._steps = np.zeros(2 * len(self._layers), _FLOAT)
         self.attach()
 
@@ -110,7 +89,9 @@ class CompiledEngine(Engine):
         return self._evaluate(at, batch.inputs, self._checked_loss(batch), out)
 
     def gradient(self, *batches: Batch) -> np.ndarray:
-        return self._sum_gradients(batches).copy()
+        gradient = aligned_zeros(self._layout.size)
+        self._add_gradients(gradient, batches, 0.0)
+        return gradient
 
     def apply(self, gradient: np.ndarray) -> None:
         assert self.optimizer is not None
@@ -119,19 +100,30 @@ class CompiledEngine(Engine):
         if self._adam:
             kernels.adam(*step, self._moments, self._steps, *group["betas"], group["eps"])
         else:
-            kernels.sgd(*step)
+            kernels.sgd(*step, self._weights)
 
     def step(self, *batches: Batch, plus: np.ndarray | None = None) -> None:
-        self.apply(self._sum_gradients(batches, plus))  # with no copy
+        loss = 0.0 if plus is None else self.latest_loss
+        if self._adam or self.max_norm < math.inf or _count_rows(batches) > _MOST_ROWS:
+            if plus is None:
+                self._summed.fill(0)
+            else:
+                self._summed[:] = plus
+            self._add_gradients(self._summed, batches, loss)
+            self.apply(self._summed)
+        else:  # plain SGD needs no gradient of its own
+            rows = self._backpropagate(batches, loss)
+            if plus is not None:
+                self.apply(plus)
+            kernels.add_gradient(self._weights, *self._workspace, rows, -float(self.rate))
 
     def step_each(self, batch: Batch) -> None:
-        summed = self._descend(batch, self._weights, -float(self.rate), self.max_norm)
-        self._record_loss(summed / len(batch.inputs))
+        self._record_loss(self._pass(batch, kernels.STEP_EACH, float(self.rate)))
 
     def stepped(self, gradient: np.ndarray, rate: float) -> np.ndarray:
-        weights = self._weights.copy()
-        kernels.sgd(weights, self._checked_vector(gradient), float(rate), self.max_norm)
-        return weights
+        out: np.ndarray = aligned_empty(self._layout.size)
+        kernels.sgd(self._weights, self._checked_vector(gradient), float(rate), self.max_norm, out)
+        return out
 
     @property
     def weights(self) -> np.ndarray:
@@ -149,20 +141,6 @@ class CompiledEngine(Engine):
     def parts(self, vector: np.ndarray) -> list[torch.Tensor]:
         return [view for _, view in self._views(vector)]
 
-    def _sum_gradients(
-        self, batches: tuple[Batch, ...], plus: np.ndarray | None = None
-    ) -> np.ndarray:
-        summed, loss = self._summed, 0.0
-        if plus is None:
-            summed.fill(0)
-        else:
-            summed[:], loss = plus, self.latest_loss
-        for batch in batches:
-            share = 1 / len(batch.inputs)
-            loss += share * self._descend(batch, summed, share, math.inf)
-        self._record_loss(loss)
-        return summed
-
     def _evaluate(
         self, at: np.ndarray | None, inputs: np.ndarray, wanted: _Wanted, out: np.ndarray
     ) -> np.ndarray:
@@ -170,28 +148,58 @@ class CompiledEngine(Engine):
         kernels.evaluate(weights, *self._workspace, self._checked_inputs(inputs), *wanted, out)
         return out
 
-    def _descend(self, batch: Batch, into: np.ndarray, factor: float, max_norm: float) -> float:
+    def _add_gradients(self, into: np.ndarray, batches: tuple[Batch, ...], loss: float) -> None:
+        if _count_rows(batches) <= _MOST_ROWS:
+            kernels.add_gradient(into, *self._workspace, self._backpropagate(batches, loss), 1.0)
+            return
+        for batch in batches:
+            for first in range(0, len(batch.inputs), _MOST_ROWS):
+                part = batch.part(slice(first, first + _MOST_ROWS))
+                share = len(part.inputs) / len(batch.inputs)
+                loss += share * self._pass(part, 0)
+                kernels.add_gradient(into, *self._workspace, len(part.inputs), share)
+        self._record_loss(loss)
+
+    def _backpropagate(self, batches: tuple[Batch, ...], loss: float) -> int:
+        """Records the batches' loss on top of `loss`, and returns how many rows they have."""
+        rows = 0
+        for batch in batches:
+            loss += self._pass(batch, rows)
+            rows += len(batch.inputs)
+        self._record_loss(loss)
+        return rows
+
+    def _pass(self, batch: Batch, start: int, rate: float = 0.0) -> float:
         inputs, row_weights = self._checked_inputs(batch.inputs), _NO_FLOATS
+        if not len(inputs):
+            raise ValueError("Expected a batch of at least one row.")
         if batch.weights is not None:
             row_weights = _checked("weights", batch.weights, _FLOAT, (len(inputs),))
-        loss = self._checked_loss(batch)
-        summed: float = kernels.descend(
-            self._weights, *self._workspace, inputs, *loss, row_weights, into, factor, max_norm
+        wanted = self._checked_loss(batch)
+        loss: float = kernels.backpropagate(
+            self._weights,
+            *self._workspace,
+            inputs,
+            *wanted,
+            row_weights,
+            start,
+            rate,
+            self.max_norm,
         )
-        return summed
+        return loss
 
     def _checked_loss(self, batch: Batch) -> _Wanted:
         loss, inputs, labels, targets, _ = batch
-        count, kind = len(inputs), _KINDS.get(loss)
+        count, kind = len(inputs), losses.KINDS.get(loss)
         if kind is None:
             raise ValueError(f"The compiled engine lacks the loss {loss}; use engine='torch'.")
-        if kind == kernels.SQUARED_ERROR:
+        if kind in (losses.SQUARED_ERROR, losses.BINARY_CROSS_ENTROPY):
             labels = _NO_LABELS
         else:
             labels = _checked("labels", labels, _INT, (count,))
-        if kind == kernels.HUBER:
+        if kind == losses.HUBER:
             return kind, labels, _checked("targets", targets, _FLOAT, (count,))
-        if kind == kernels.CROSS_ENTROPY and targets is None:
+        if kind == losses.CROSS_ENTROPY and targets is None:
             return kind, labels, _NO_FLOATS
         return kind, labels, _checked("targets", targets, _FLOAT, (count, self._outputs)).ravel()
 
@@ -205,13 +213,17 @@ class CompiledEngine(Engine):
 
     def _views(self, vector: np.ndarray) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         """Each parameter beside its place in `vector`, where weights lie input by input."""
-        flat, start = torch.from_numpy(vector), 0
-        for layer in self._layers:
-            end = start + (layer.in_features + 1) * layer.out_features
-            matrix = flat[start:end].view(-1, layer.out_features)
+        for layer, values in zip(self._layers, self._layout.matrices(vector), strict=True):
+            matrix = torch.from_numpy(values)
             yield layer.weight, matrix[:-1].t()
             yield layer.bias, matrix[-1]
-            start = end
+
+
+def _count_rows(batches: tuple[Batch, ...]) -> int:
+    rows = 0
+    for batch in batches:
+        rows += len(batch.inputs)
+    return rows
 
 
 def _checked(name: str, values: Any, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:

@@ -5,34 +5,58 @@ the cost of a small network. LLVM lowers these vectors to whatever the processor
 register, two of AVX2 or four of NEON. Nothing here checks bounds.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+# Thirty-two registers of sixteen floats. Numba keeps a cache for each kind of processor.
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+
+Pointer = Any
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 
 
+def inner(function: _Function, **options: bool) -> _Function:
+    """For what only kernels call. It is compiled again for each plain `int` constant it gets."""
+    private = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return cast(_Function, private(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """For short functions. Inlining a long one would just slow compilation."""
+    return inner(function, forceinline=True)
+
+
 class _LanesType(types.Type):
-    pass
+    def __init__(self, count: int) -> None:
+        super().__init__(f"Lanes{count}")
+        self.vector = ir.VectorType(ir.FloatType(), count)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-_lanes = _LanesType(name="Lanes")
+_lanes = _LanesType(LANES)
 
 
-def _vector_at(builder: Any, pointer: Any, index: Any) -> Any:
-    return builder.bitcast(builder.gep(pointer, [index]), _VECTOR.as_pointer())
+def _vector_at(builder: Any, pointer: Any, index: Any, vector: Any = _VECTOR) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
 
 
 @intrinsic
@@ -55,31 +79,40 @@ def skip(_: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.intp), build
 
 
-@intrinsic
-def load(_: Any, pointer: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_vector_at(builder, *args), align=4, typ=_VECTOR)
+def vectors_of(count: int) -> tuple[Any, Any]:
+    """`load` and `splat` for values of `count` floats, which `store` and `multiply_add` take."""
+    lanes = _LanesType(count)
 
-    return _lanes(pointer, types.intp), build
+    @intrinsic
+    def load(_: Any, pointer: Any, index: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            place = _vector_at(builder, args[0], args[1], lanes.vector)
+            return builder.load(place, align=4, typ=lanes.vector)
+
+        return lanes(pointer, types.intp), build
+
+    @intrinsic
+    def splat(_: Any, value: Any) -> Any:
+        """`value` in every lane."""
+
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = builder.insert_element(lanes.vector(None), args[0], _INDEX(0))
+            return _shuffle(builder, first, first, [0] * count)
+
+        return lanes(types.float32), build
+
+    return load, splat
+
+
+load, splat = vectors_of(LANES)
 
 
 @intrinsic
 def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _vector_at(builder, *args[:2]), align=4)
+        builder.store(args[2], _vector_at(builder, args[0], args[1], vector.vector), align=4)
 
-    return types.void(pointer, types.intp, _lanes), build
-
-
-@intrinsic
-def splat(_: Any, value: Any) -> Any:
-    """`value` in every lane."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), args[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
-
-    return _lanes(types.float32), build
+    return types.void(pointer, types.intp, vector), build
 
 
 @intrinsic
@@ -87,11 +120,11 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        name = f"llvm.fmuladd.v{LANES}f32"
+        kind = ir.FunctionType(a.vector, [a.vector] * 3)
+        name = f"llvm.fmuladd.v{a.vector.count}f32"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    return a(a, a, a), build
 
 
 @intrinsic
@@ -102,9 +135,7 @@ def total(_: Any, vector: Any) -> Any:
         sums, width = args[0], LANES
         while width := width // 2:
             low, high = (
-                builder.shuffle_vector(
-                    sums, sums, ir.VectorType(_INDEX, width)(list(range(start, start + width)))
-                )
+                _shuffle(builder, sums, sums, list(range(start, start + width)))
                 for start in (0, width)
             )
             sums = builder.fadd(low, high)
@@ -114,23 +145,22 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def differing(_: Any, vector: Any, value: Any) -> Any:
-    """One bit for each lane that differs from `value`'s. NaN differs from everything."""
-    return types.int64(_lanes, _lanes), _comparison("!=")
+def nonzero(_: Any, vector: Any) -> Any:
+    """One bit for each lane that is not zero, NaN included."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.fcmp_unordered("!=", args[0], _VECTOR(None))
+        return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_lanes), build
 
 
 @intrinsic
-def exceeding(_: Any, vector: Any, value: Any) -> Any:
-    """One bit for each lane above `value`'s. NaN exceeds everything."""
-    return types.int64(_lanes, _lanes), _comparison(">")
-
-
-def _comparison(operator: str) -> Any:
+def count_bits(_: Any, bits: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_unordered(operator, *args), ir.IntType(LANES))
-        return builder.zext(bits, ir.IntType(64))
+        return builder.ctpop(args[0])
 
-    return build
+    return types.int64(types.int64), build
 
 
 @intrinsic
@@ -144,11 +174,32 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def rectify(_: Any, vector: Any) -> Any:
-    """ReLU, keeping NaN."""
+def where_positive(_: Any, gate: Any, vector: Any) -> Any:
+    """`vector` where `gate` is above zero or NaN, and zero elsewhere: ReLU and its gradient."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         zero = _VECTOR(None)
-        return builder.select(builder.fcmp_unordered(">", args[0], zero), args[0], zero)
+        return builder.select(builder.fcmp_unordered(">", args[0], zero), args[1], zero)
 
-    return _lanes(_lanes), build
+    return _lanes(_lanes, _lanes), build
+
+
+@intrinsic
+def transpose_square(_: Any, source: Any, source_pitch: Any, out: Any, out_pitch: Any) -> Any:
+    """Of `LANES` rows and columns. Each round interleaves the upper rows with the lower."""
+    half = LANES // 2
+    orders = [[start + i // 2 + i % 2 * LANES for i in range(LANES)] for start in (0, half)]
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sources, outs = (
+            [_vector_at(builder, start, builder.mul(pitch, pitch.type(i))) for i in range(LANES)]
+            for start, pitch in (args[:2], args[2:])
+        )
+        rows = [builder.load(place, align=4, typ=_VECTOR) for place in sources]
+        for _ in range(half.bit_length()):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [_shuffle(builder, *pair, order) for pair in pairs for order in orders]
+        for row, place in zip(rows, outs, strict=True):
+            builder.store(row, place, align=4)
+
+    return types.void(source, types.intp, out, types.intp), build

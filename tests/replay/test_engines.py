@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from everplay.replay import Batch, cross_entropy, huber, make_engine, squared_error
-from everplay.replay.engines import CompiledEngine, TorchEngine, kernels, lanes
+from everplay.replay.engines import CompiledEngine, TorchEngine, kernels
+from everplay.replay.engines.losses import binary_cross_entropy
 
 both_engines = pytest.mark.parametrize("engine", ["compiled", "torch"])
 
@@ -20,8 +21,9 @@ def network(*widths):
 
 
 def random_batch(rng, inputs, outputs):
-    rows = int(rng.integers(1, 15))
-    x = (rng.normal(size=(rows, inputs)) * (rng.random((rows, inputs)) < 0.7)).astype("f")
+    """Its size and its share of zeros decide which kernels run."""
+    rows, dense = rng.choice([1, 1, 2, 5, 6, 7, 16, 17, 97, 200, 385]), rng.choice([0.05, 0.7, 1])
+    x = (rng.normal(size=(rows, inputs)) * (rng.random((rows, inputs)) < dense)).astype("f")
     labels = rng.integers(outputs, size=rows)
     mask = (rng.random((rows, outputs)) < 0.5) | np.eye(outputs, dtype=bool)[labels]
     batch = [
@@ -29,7 +31,10 @@ def random_batch(rng, inputs, outputs):
         Batch(cross_entropy, x, labels, mask),
         Batch(huber, x, labels, 2 * rng.normal(size=rows).astype("f")),
         Batch(squared_error, x, None, rng.normal(size=(rows, outputs)).astype("f")),
-    ][rng.integers(4)]
+        Batch(
+            binary_cross_entropy, x, None, np.where(mask, rng.random(mask.shape), -1).astype("f")
+        ),
+    ][rng.integers(5)]
     return batch._replace(weights=rng.random(rows).astype("f")) if rng.random() < 0.5 else batch
 
 
@@ -48,7 +53,9 @@ def same_weights(a, b, tolerance=0.0):
 def test_the_engines_agree_on_any_shape(seed):
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    widths = rng.choice([1, 3, 15, 16, 17, 33, 64, 65, 100, 130], rng.integers(2, 6)).tolist()
+    widths = rng.choice(
+        [1, 3, 15, 16, 17, 33, 64, 65, 100, 130, 256, 300], rng.integers(2, 6)
+    ).tolist()
     first = network(*widths)
     nets, results = (first, copy.deepcopy(first)), []
     batches = [random_batch(rng, widths[0], widths[-1]) for _ in range(4)]
@@ -59,8 +66,11 @@ def test_the_engines_agree_on_any_shape(seed):
         a, b, c, d = (on(engine, batch) for batch in batches)
         start = engine.snapshot()
         engine.apply(engine.gradient(a, b))
-        engine.step_each(c)
-        loss = engine.loss
+        engine.step_each(c.part(slice(12)))
+        losses = [engine.loss]
+        engine.step(d, a)
+        engine.step(b, plus=engine.gradient(c))
+        losses.append(engine.loss)
         engine.apply(0.5 * engine.gradient(d))
         engine.move_toward(start, 0.25)
         engine.shrink(0.1)
@@ -71,11 +81,11 @@ def test_the_engines_agree_on_any_shape(seed):
             engine.max_outputs(c.inputs),
         )
         results.append(
-            [*map(engine.to_numpy, arrays), engine.losses(d), engine.losses(d, ahead), loss]
+            [*map(engine.to_numpy, arrays), engine.losses(d), engine.losses(d, ahead), losses]
         )
     assert same_weights(*nets, 2e-5)
     for compiled, eager in zip(*results, strict=True):
-        np.testing.assert_allclose(compiled, eager, atol=1e-4)
+        np.testing.assert_allclose(compiled, eager, rtol=1e-5, atol=1e-4)
 
 
 @both_engines
@@ -186,6 +196,26 @@ def test_dropout_follows_the_engines_own_generator():
     assert first == second and first[0] != first[1] and torch.equal(state, torch.get_rng_state())
 
 
-def test_editing_lanes_invalidates_the_cached_kernels():
-    source = Path(lanes.__file__).read_text(encoding="utf-8")
-    assert hashlib.sha256(source.encode()).hexdigest()[:12] == kernels.LANES_DIGEST
+@pytest.mark.parametrize("seed", range(10))
+def test_nothing_that_the_compiled_engine_saw_before_changes_a_bit(seed):
+    """A resumed run starts with clean scratch, and must go on exactly as the first."""
+    rng = np.random.default_rng(seed)
+    widths = rng.choice([3, 16, 33, 100], 4).tolist()
+    first = network(*widths)
+    nets = first, copy.deepcopy(first)
+    used, fresh = (make_engine(net, torch.optim.SGD(net.parameters(), 0.01)) for net in nets)
+    used.gradient(*(random_batch(rng, widths[0], widths[-1]) for _ in range(2)))
+    with pytest.raises(FloatingPointError):
+        used.step(Batch(cross_entropy, np.full((96, widths[0]), np.nan, "f"), np.zeros(96, int)))
+    for _ in range(5):
+        batches = [random_batch(rng, widths[0], widths[-1]) for _ in range(2)]
+        for engine in (used, fresh):
+            engine.step(*batches)
+            engine.step_each(batches[0])
+    assert same_weights(*nets)
+
+
+def test_editing_what_the_kernels_call_invalidates_their_cache():
+    names = "dense", "lanes", "layout", "losses", "passes", "sparse"
+    source = "".join(Path(kernels.__file__).with_stem(name).read_text("utf-8") for name in names)
+    assert hashlib.sha256(source.encode()).hexdigest()[:12] == kernels.SOURCES_DIGEST
