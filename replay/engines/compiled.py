@@ -90,7 +90,7 @@ class CompiledEngine(Engine):
 
     def gradient(self, *batches: Batch) -> np.ndarray:
         gradient = aligned_zeros(self._layout.size)
-        self._add_gradients(gradient, batches, 0.0)
+        self._add_gradients(gradient, 1.0, batches, 0.0)
         return gradient
 
     def apply(self, gradient: np.ndarray) -> None:
@@ -104,21 +104,20 @@ class CompiledEngine(Engine):
 
     def step(self, *batches: Batch, plus: np.ndarray | None = None) -> None:
         loss = 0.0 if plus is None else self.latest_loss
-        if self._adam or self.max_norm < math.inf or _count_rows(batches) > _MOST_ROWS:
+        if self._adam or self.max_norm < math.inf or not _fit_together(batches):
             if plus is None:
                 self._summed.fill(0)
             else:
                 self._summed[:] = plus
-            self._add_gradients(self._summed, batches, loss)
+            self._add_gradients(self._summed, 1.0, batches, loss)
             self.apply(self._summed)
         else:  # plain SGD needs no gradient of its own
-            rows = self._backpropagate(batches, loss)
+            self._add_gradients(self._weights, -float(self.rate), batches, loss)
             if plus is not None:
                 self.apply(plus)
-            kernels.add_gradient(self._weights, *self._workspace, rows, -float(self.rate))
 
     def step_each(self, batch: Batch) -> None:
-        self._record_loss(self._pass(batch, kernels.STEP_EACH, float(self.rate)))
+        self._record_loss(self._pass(batch, kernels.STEP_EACH, self._weights, -float(self.rate)))
 
     def stepped(self, gradient: np.ndarray, rate: float) -> np.ndarray:
         out: np.ndarray = aligned_empty(self._layout.size)
@@ -148,43 +147,34 @@ class CompiledEngine(Engine):
         kernels.evaluate(weights, *self._workspace, self._checked_inputs(inputs), *wanted, out)
         return out
 
-    def _add_gradients(self, into: np.ndarray, batches: tuple[Batch, ...], loss: float) -> None:
-        if _count_rows(batches) <= _MOST_ROWS:
-            kernels.add_gradient(into, *self._workspace, self._backpropagate(batches, loss), 1.0)
+    def _add_gradients(
+        self, into: np.ndarray, factor: float, batches: tuple[Batch, ...], loss: float
+    ) -> None:
+        """Records their loss on top of `loss`. If they fit the scratch, `into` is written once."""
+        if _fit_together(batches):
+            start = 0
+            for batch in batches[:-1]:
+                loss += self._pass(batch, start, _NO_FLOATS, factor)
+                start += len(batch.inputs)
+                self._record_loss(loss)
+            self._record_loss(loss + self._pass(batches[-1], start, into, factor))
             return
         for batch in batches:
             for first in range(0, len(batch.inputs), _MOST_ROWS):
                 part = batch.part(slice(first, first + _MOST_ROWS))
                 share = len(part.inputs) / len(batch.inputs)
-                loss += share * self._pass(part, 0)
-                kernels.add_gradient(into, *self._workspace, len(part.inputs), share)
+                loss += share * self._pass(part, 0, into, share * factor)
         self._record_loss(loss)
 
-    def _backpropagate(self, batches: tuple[Batch, ...], loss: float) -> int:
-        """Records the batches' loss on top of `loss`, and returns how many rows they have."""
-        rows = 0
-        for batch in batches:
-            loss += self._pass(batch, rows)
-            rows += len(batch.inputs)
-        self._record_loss(loss)
-        return rows
-
-    def _pass(self, batch: Batch, start: int, rate: float = 0.0) -> float:
+    def _pass(self, batch: Batch, start: int, into: np.ndarray, factor: float) -> float:
         inputs, row_weights = self._checked_inputs(batch.inputs), _NO_FLOATS
         if not len(inputs):
             raise ValueError("Expected a batch of at least one row.")
         if batch.weights is not None:
             row_weights = _checked("weights", batch.weights, _FLOAT, (len(inputs),))
-        wanted = self._checked_loss(batch)
+        wanted, space, limit = self._checked_loss(batch), self._workspace, self.max_norm
         loss: float = kernels.backpropagate(
-            self._weights,
-            *self._workspace,
-            inputs,
-            *wanted,
-            row_weights,
-            start,
-            rate,
-            self.max_norm,
+            self._weights, *space, inputs, *wanted, row_weights, start, into, factor, limit
         )
         return loss
 
@@ -206,7 +196,11 @@ class CompiledEngine(Engine):
     def _checked_inputs(self, inputs: np.ndarray) -> np.ndarray:
         if inputs.ndim > 2:
             inputs = inputs.reshape(len(inputs), -1)
-        return _checked("inputs", inputs, _FLOAT, (len(inputs), self._inputs))
+        if inputs.ndim == 2 and inputs.shape[1] == self._inputs:
+            return np.ascontiguousarray(inputs, _FLOAT)
+        raise ValueError(
+            f"Expected inputs of shape {(len(inputs), self._inputs)}, but got {inputs.shape}."
+        )
 
     def _checked_vector(self, vector: np.ndarray) -> np.ndarray:
         return _checked("a weight vector", vector, _FLOAT, self._weights.shape)
@@ -219,11 +213,11 @@ class CompiledEngine(Engine):
             yield layer.bias, matrix[-1]
 
 
-def _count_rows(batches: tuple[Batch, ...]) -> int:
+def _fit_together(batches: tuple[Batch, ...]) -> bool:
     rows = 0
     for batch in batches:
         rows += len(batch.inputs)
-    return rows
+    return rows <= _MOST_ROWS
 
 
 def _checked(name: str, values: Any, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:

@@ -12,6 +12,7 @@ from everplay.replay.engines.lanes import (
     HAS_AVX512,
     LANES,
     Pointer,
+    at_least,
     inlined,
     inner,
     multiply_add,
@@ -21,6 +22,7 @@ from everplay.replay.engines.lanes import (
     vectors_of,
 )
 
+NO_FLOOR = np.float32(-np.inf)
 TILE_ROWS = 6
 _TILE_COLUMNS = 4 * LANES if HAS_AVX512 else LANES  # so that a tile's sums fit in the registers
 _CACHED_FLOATS = 2**15  # of the right-hand matrix, which every tile of rows reads again
@@ -38,8 +40,15 @@ def _tiles_of(columns: int) -> Any:
     load, splat = vectors_of(columns)
 
     @inlined
-    def add_tile(
-        out: Matrix, left: Matrix, right: Matrix, rows: int, depth: int, factor: Any
+    def tile(
+        out: Matrix,
+        base: Matrix,
+        left: Matrix,
+        right: Matrix,
+        rows: int,
+        depth: int,
+        factor: Any,
+        floor: Any,
     ) -> None:
         # A tile that lacks rows repeats its last.
         last, pitch = (rows - 1) * left.pitch, left.pitch
@@ -56,13 +65,13 @@ def _tiles_of(columns: int) -> Any:
             f = multiply_add(splat(values[last]), shared, f)
         for row, sums in enumerate((a, b, c, d, e, f)):
             if row < rows:
-                place = skip(out.start, row * out.pitch)
-                store(place, 0, multiply_add(splat(factor), sums, load(place, 0)))
+                result = multiply_add(splat(factor), sums, load(base.start, row * base.pitch))
+                store(out.start, row * out.pitch, at_least(result, splat(floor)))
 
-    return add_tile
+    return tile
 
 
-_add_wide, _add_double, _add_narrow = map(_tiles_of, (_TILE_COLUMNS, 2 * LANES, LANES))
+_wide_tile, _double_tile, _narrow_tile = map(_tiles_of, (_TILE_COLUMNS, 2 * LANES, LANES))
 
 
 @inlined
@@ -72,26 +81,37 @@ def _from(matrix: Matrix, row: int, column: int) -> Matrix:
 
 
 @inner
-def add_product(
-    out: Matrix, left: Matrix, right: Matrix, rows: int, depth: int, columns: int, factor: Any
+def multiply(
+    out: Matrix,
+    base: Matrix,
+    left: Matrix,
+    right: Matrix,
+    shape: tuple[int, int, int],
+    factor: Any,
+    floor: Any,
 ) -> None:
-    """out += factor × left · right. Rows of `out` and `right` are contiguous, in whole lanes."""
+    """out = max(base + factor × left · right, floor), where `base` may be `out`.
+
+    `shape` is rows, depth and columns. Rows are contiguous and in whole lanes, but for `left`'s.
+    """
+    rows, depth, columns = shape
     passes = -(-depth // max(_CACHED_FLOATS // columns, 32))
     stretch = -(-depth // passes)
     for k in range(0, depth, stretch):
-        deep = min(depth - k, stretch)
+        deep, lowest = min(depth - k, stretch), floor if k + stretch >= depth else NO_FLOOR
         for row in range(0, rows, TILE_ROWS):
             some, high, column = _from(left, row, k), min(rows - row, TILE_ROWS), 0
             while column < columns:
-                tile, shared = _from(out, row, column), _from(right, k, column)
+                tile, start = _from(out, row, column), _from(out if k else base, row, column)
+                shared = _from(right, k, column)
                 if HAS_AVX512 and columns - column >= _TILE_COLUMNS:
-                    _add_wide(tile, some, shared, high, deep, factor)
+                    _wide_tile(tile, start, some, shared, high, deep, factor, lowest)
                     column += _TILE_COLUMNS
                 elif HAS_AVX512 and columns - column >= 2 * LANES:
-                    _add_double(tile, some, shared, high, deep, factor)
+                    _double_tile(tile, start, some, shared, high, deep, factor, lowest)
                     column += 2 * LANES
                 else:
-                    _add_narrow(tile, some, shared, high, deep, factor)
+                    _narrow_tile(tile, start, some, shared, high, deep, factor, lowest)
                     column += LANES
 
 

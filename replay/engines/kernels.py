@@ -1,7 +1,7 @@
 """All that the compiled engine calls from Python.
 
-`table`, `scratch` and `positions` are a `Layout`'s workspace. Callers check every shape first, and
-pass an empty array for one they lack.
+`table` and `scratch` are a `Layout`'s workspace. Callers check every shape first, and pass an empty
+array for one they lack.
 """
 
 import math
@@ -24,10 +24,10 @@ from everplay.replay.engines.lanes import (
 from everplay.replay.engines.layout import CHUNK
 from everplay.replay.engines.losses import row_loss
 from everplay.replay.engines.passes import ONE, ZERO, begin, clear, gradients_of, values_of
-from everplay.replay.engines.sparse import dot
+from everplay.replay.engines.sparse import sum_of_squares
 
 # Numba's cache watches this file alone, so a test makes any edit of those above change this line.
-SOURCES_DIGEST = "5bac0bdce217"
+SOURCES_DIGEST = "35ea147317f3"
 
 OUTPUTS, LARGEST = -1, -2  # what `evaluate` can give besides a loss
 STEP_EACH = -1  # as the `start` of `backpropagate`
@@ -51,7 +51,6 @@ def evaluate(
     weights: Array,
     table: Array,
     scratch: Array,
-    positions: Array,
     inputs: Array,
     kind: int,
     labels: Array,
@@ -59,7 +58,7 @@ def evaluate(
     out: Array,
 ) -> None:
     """Fill `out` with each row's outputs, its largest output or its loss, as `kind` says."""
-    net, place = begin(table, scratch, positions, 0), address(out)
+    net, place = begin(table, scratch, 0), address(out)
     width, unused = net.widths[net.layers], gradients_of(net, net.layers, 0)
     _check_labels(labels, width)
     for first in range(0, len(inputs), CHUNK):
@@ -83,28 +82,29 @@ def backpropagate(
     weights: Array,
     table: Array,
     scratch: Array,
-    positions: Array,
     inputs: Array,
     kind: int,
     labels: Array,
     targets: Array,
     row_weights: Array,
     start: int,
-    rate: float,
+    into: Array,
+    factor: float,
     max_norm: float,
 ) -> float:
-    """The mean loss. Leaves what `add_gradient` needs in the scratch, from its row `start` on.
+    """The mean loss. The rows go into the scratch from its row `start` on, after other batches'.
 
-    With `STEP_EACH`, it instead takes a clipped SGD step at `rate` after each row. It returns at
-    once if the loss stops being finite.
+    `into`, unless it is empty, then gains `factor` × the gradient of them all. With `STEP_EACH` it
+    gains each row's clipped gradient at once: SGD, if it is `weights`. A loss that is not finite
+    is returned before any more is added.
     """
-    width, share, summed = table[0, -1], 1 / len(inputs), 0.0
+    whole = begin(table, scratch, 0)
+    width, share, summed = whole.widths[whole.layers], 1 / len(inputs), 0.0
     _check_labels(labels, width)
-    each = start == STEP_EACH
-    stretch = 1 if each else CHUNK
-    for first in range(0, len(inputs), stretch):
-        net = begin(table, scratch, positions, 0 if each else start + first)
-        count = min(len(inputs) - first, stretch)
+    each, first = start == STEP_EACH, 0
+    while first < len(inputs):
+        net = begin(table, scratch, 0 if each else start + first)
+        count = 1 if each else min(len(inputs) - first, CHUNK)
         passes.forward(net, address(weights), skip(address(inputs), first * net.widths[0]), count)
         for row in range(first, first + count):
             weight = row_weights[row] if len(row_weights) else ONE
@@ -116,21 +116,13 @@ def backpropagate(
         if not math.isfinite(summed):
             break
         passes.backward(net, address(weights), count)
-        if each:
-            clip = 1.0
-            if max_norm < np.inf:
+        first += count
+        if each or (first == len(inputs) and len(into)):
+            rows, clip = 1 if each else start + first, 1.0
+            if each and max_norm < np.inf:
                 clip = min(1.0, max_norm / (passes.gradient_norm(net) + 1e-6))
-            passes.add_gradient(net, address(weights), count, np.float32(-rate * clip))
+            passes.add_gradient(whole, address(into), rows, np.float32(factor * clip))
     return share * summed
-
-
-@_kernel
-def add_gradient(
-    into: Array, table: Array, scratch: Array, positions: Array, rows: int, factor: float
-) -> None:
-    """into += factor × the gradient of the scratch's first `rows` rows."""
-    net = begin(table, scratch, positions, 0)
-    passes.add_gradient(net, address(into), rows, np.float32(factor))
 
 
 @_kernel
@@ -151,7 +143,7 @@ def shrink(weights: Array, factor: float) -> None:
 def _clip(gradient: Array, max_norm: float) -> Any:
     if max_norm == np.inf:
         return ONE
-    squares = dot(address(gradient), address(gradient), len(gradient))
+    squares = sum_of_squares(address(gradient), len(gradient))
     return np.float32(min(1.0, max_norm / (math.sqrt(squares) + 1e-6)))
 
 

@@ -174,8 +174,18 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def at_least(_: Any, vector: Any, floor: Any) -> Any:
+    """The larger of the two in each lane, keeping `vector`'s NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args), args[1], args[0])
+
+    return vector(vector, vector), build
+
+
+@intrinsic
 def where_positive(_: Any, gate: Any, vector: Any) -> Any:
-    """`vector` where `gate` is above zero or NaN, and zero elsewhere: ReLU and its gradient."""
+    """`vector` where `gate` is above zero or NaN, and zero elsewhere: ReLU's gradient."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         zero = _VECTOR(None)

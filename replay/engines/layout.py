@@ -53,15 +53,15 @@ class Layout:
         self.size = self._starts[-1] + SLACK
         *places, end = 0, *accumulate(_whole_lanes(width + 1) for width in widths)
         self._stride = 2 * end + SLACK + LANES  # an odd number of cache lines
-        self._table = np.array([widths, [*self._pitches, end], self._starts, places])
-        self._listed = end + len(widths)
+        about = [len(widths), *widths, *self._pitches, end, *self._starts, *places]
+        self._table = np.pad(about, (0, end + len(widths)))  # and room to list nonzero values
 
-    def workspace(self, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def workspace(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """What `passes.begin` takes, with room for `rows` rows."""
         size = (SPARE_ROWS + rows + LANES) * self._stride
         raw = np.zeros(size + _LINE, np.float32)  # takes up memory only where it is written
         scratch = raw[-raw.ctypes.data % _LINE // raw.itemsize :][:size]
-        return self._table, scratch.reshape(-1, self._stride), np.zeros(self._listed, np.int64)
+        return self._table.astype(np.int64), scratch.reshape(-1, self._stride)
 
     def matrices(self, vector: np.ndarray) -> list[np.ndarray]:
         """Views of each layer in `vector`, without the padding."""

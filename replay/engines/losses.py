@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from everplay.replay.batch import Batch, cross_entropy, huber, squared_error
-from everplay.replay.engines.lanes import Pointer, address, inner, skip
+from everplay.replay.engines.lanes import Pointer, address, inlined, skip
 
 
 def binary_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
@@ -26,7 +26,7 @@ KINDS: dict[object, int] = {
 }
 
 
-@inner
+@inlined
 def row_loss(
     kind: int,
     out: Pointer,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from everplay.replay.engines.dense import TILE_ROWS, Matrix, add_product, transpose
+from everplay.replay.engines.dense import NO_FLOOR, TILE_ROWS, Matrix, multiply, transpose
 from everplay.replay.engines.lanes import (
     HAS_AVX512,
     LANES,
@@ -29,15 +29,16 @@ from everplay.replay.engines.layout import SPARE_ROWS
 from everplay.replay.engines.sparse import (
     Nonzero,
     add_outer_product,
-    add_outputs,
     carry_back,
-    dot,
     list_nonzero,
+    row_outputs,
+    sum_of_squares,
 )
 
 ZERO, ONE = np.float32(0), np.float32(1)
 # What an input costs row by row, where one in a matrix product costs 1.
 _COST_TO_READ, _COST_TO_WRITE = (4.0, 6.0) if HAS_AVX512 else (3.0, 4.0)
+_SAMPLES = 4  # rows whose zeros are counted
 
 
 class Pass(NamedTuple):
@@ -58,16 +59,16 @@ class Pass(NamedTuple):
 
 
 @inlined
-def begin(table: np.ndarray, scratch: np.ndarray, positions: np.ndarray, row: int) -> Pass:
+def begin(table: np.ndarray, scratch: np.ndarray, row: int) -> Pass:
     """A pass whose first row is `row` of the scratch."""
-    widths, levels, stride = address(table), table.shape[1], scratch.shape[1]
+    widths, levels, stride = skip(address(table), 1), table[0], scratch.shape[1]
     pitches, starts, places = (
         skip(widths, levels),
         skip(widths, 2 * levels),
         skip(widths, 3 * levels),
     )
     listed, end = address(scratch), pitches[levels - 1]
-    values, where = skip(listed, (SPARE_ROWS + row) * stride), address(positions)
+    values, where = skip(listed, (SPARE_ROWS + row) * stride), skip(places, levels)
     return Pass(
         levels - 1,
         widths,
@@ -130,40 +131,40 @@ def _nonzero(net: Pass, level: int, row: int, listed: bool | np.bool_) -> Nonzer
 @inner
 def _is_sparse(net: Pass, level: int, rows: int, cost: float, padded: int) -> bool:
     """Whether row by row is quicker than a product, which takes as long as for `padded` rows."""
-    count = 0
-    for row in range(rows):
-        for i in range(0, net.widths[level], LANES):
-            count += count_bits(nonzero(load(values_of(net, level, row), i)))
-    return bool(cost * count < padded * net.widths[level])
+    count, width = 0, net.widths[level]
+    if width < LANES:
+        return False
+    for sample in range(_SAMPLES):
+        values = values_of(net, level, sample * rows // _SAMPLES)
+        for i in range(0, width, LANES):  # what lies past the width must not count
+            count += count_bits(nonzero(load(values, i)) & (1 << min(width - i, LANES)) - 1)
+    return bool(cost * count * rows < _SAMPLES * padded * width)
 
 
 @inner
 def forward(net: Pass, weights: Pointer, inputs: Pointer, rows: int) -> None:
     """Of at most `CHUNK` rows."""
+    whole = net.widths[0] // LANES * LANES
     for row in range(rows):
         given, own = skip(inputs, row * net.widths[0]), values_of(net, 0, row)
-        whole = net.widths[0] - net.widths[0] % LANES
         for i in range(0, whole, LANES):
             store(own, i, load(given, i))
         for i in range(whole, net.widths[0]):
             own[i] = given[i]
     for layer in range(net.layers):
         matrix, width = _matrix(net, weights, layer), net.widths[layer]
-        columns = _columns(net, layer + 1)
-        for row in range(rows):
-            own = values_of(net, layer, row)
-            for i in range(0, width if layer else 0, LANES):
-                store(own, i, where_positive(load(own, i), load(own, i)))
-            own[width] = ONE
-            clear(values_of(net, layer + 1, row), columns)
+        columns, floor = _columns(net, layer + 1), ZERO if layer + 1 < net.layers else NO_FLOOR
         if rows == 1 or _is_sparse(net, layer, rows, _COST_TO_READ, _rounded_up(rows, TILE_ROWS)):
             for row in range(rows):
                 some = _nonzero(net, layer, row, np.False_)
-                add_outputs(values_of(net, layer + 1, row), some, matrix, columns)
+                row_outputs(values_of(net, layer + 1, row), some, matrix, columns, floor)
         else:
             below = Matrix(values_of(net, layer, 0), net.stride, 1)
             above = Matrix(values_of(net, layer + 1, 0), net.stride, 1)
-            add_product(above, below, matrix, rows, width + 1, columns, ONE)
+            biases = Matrix(skip(matrix.start, width * matrix.pitch), 0, 1)
+            multiply(above, biases, below, matrix, (rows, width, columns), ONE, floor)
+        for row in range(rows):
+            values_of(net, layer, row)[width] = ONE
 
 
 @inner
@@ -188,7 +189,7 @@ def _carry_back_together(net: Pass, matrix: Matrix, layer: int, rows: int) -> No
     below = Matrix(skip(net.turned, lanes * _columns(net, layer + 1)), lanes, 1)
     transpose(Matrix(gradients_of(net, layer + 1, 0), net.stride, 1), above, rows, outputs)
     clear(below.start, lanes * _columns(net, layer))
-    add_product(below, matrix, above, inputs, outputs, lanes, ONE)
+    multiply(below, below, matrix, above, (inputs, outputs, lanes), ONE, NO_FLOOR)
     transpose(below, Matrix(gradients_of(net, layer, 0), net.stride, 1), inputs, rows)
     for row in range(rows):
         values, gradients = values_of(net, layer, row), gradients_of(net, layer, row)
@@ -211,7 +212,8 @@ def add_gradient(net: Pass, vector: Pointer, rows: int, factor: Any) -> None:
         else:
             below = Matrix(values_of(net, layer, 0), 1, net.stride)
             above_all = Matrix(gradients_of(net, layer + 1, 0), net.stride, 1)
-            add_product(matrix, below, above_all, net.widths[layer] + 1, rows, columns, factor)
+            shape = net.widths[layer] + 1, rows, columns
+            multiply(matrix, matrix, below, above_all, shape, factor, NO_FLOOR)
 
 
 @inlined
@@ -220,6 +222,6 @@ def gradient_norm(net: Pass) -> float:
     squares = 0.0
     for layer in range(net.layers):
         below, above = values_of(net, layer, 0), gradients_of(net, layer + 1, 0)
-        inputs = float(dot(below, below, net.widths[layer] + 1))
-        squares += inputs * dot(above, above, net.widths[layer + 1])
+        inputs = float(sum_of_squares(below, net.widths[layer] + 1))
+        squares += inputs * sum_of_squares(above, net.widths[layer + 1])
     return math.sqrt(squares)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from everplay.replay.engines.dense import Matrix
+from everplay.replay.engines.dense import NO_FLOOR, Matrix
 from everplay.replay.engines.lanes import (
     LANES,
     Pointer,
+    at_least,
     inlined,
     load,
     lowest_bit,
@@ -23,7 +24,7 @@ from everplay.replay.engines.lanes import (
     total,
 )
 
-SLACK = _FOUR = 4 * LANES  # how far `add_outputs` may reach past the end of a row
+SLACK = _FOUR = 4 * LANES  # how far `row_outputs` may reach past the end of a row
 _NARROW, _ROWS_OF_A_WIDE_LAYER = 128, 8
 _ZERO = np.float32(0)
 
@@ -51,10 +52,10 @@ def list_nonzero(source: Pointer, columns: int, values: Pointer, positions: Poin
 
 
 @inlined
-def dot(a: Pointer, b: Pointer, columns: int) -> Any:
+def sum_of_squares(values: Pointer, columns: int) -> Any:
     sums = splat(_ZERO)
     for i in range(0, columns, LANES):
-        sums = multiply_add(load(a, i), load(b, i), sums)
+        sums = multiply_add(load(values, i), load(values, i), sums)
     return total(sums)
 
 
@@ -70,15 +71,19 @@ def _add_four_products(a: Any, b: Any, sums: Any) -> Any:
 
 
 @inlined
-def add_outputs(out: Pointer, inputs: Nonzero, matrix: Matrix, columns: int) -> None:
-    """out += inputs · matrix."""
+def row_outputs(out: Pointer, inputs: Nonzero, matrix: Matrix, columns: int, floor: Any) -> None:
+    """out = max(inputs · matrix, floor)."""
     values, positions, count = inputs
     stretch = count if columns <= _NARROW else _ROWS_OF_A_WIDE_LAYER
     last = 0
     while last < count:  # a range would divide by its step
         first, last = last, min(last + stretch, count)
+        lowest = splat(floor if last == count else NO_FLOOR)
         for column in range(0, columns, _FOUR):
-            start, (a, b, c, d) = skip(matrix.start, column), _load_four(skip(out, column))
+            start = skip(matrix.start, column)
+            a = b = c = d = splat(_ZERO)
+            if first:
+                a, b, c, d = _load_four(skip(out, column))
             if columns - column == LANES:
                 for k in range(first, last):
                     a = multiply_add(splat(values[k]), load(start, positions[k] * matrix.pitch), a)
@@ -91,7 +96,7 @@ def add_outputs(out: Pointer, inputs: Nonzero, matrix: Matrix, columns: int) -> 
                     d = multiply_add(value, load(row, 3 * LANES), d)
             for place, sums in enumerate((a, b, c, d)):
                 if column + place * LANES < columns:
-                    store(out, column + place * LANES, sums)
+                    store(out, column + place * LANES, at_least(sums, lowest))
 
 
 @inlined
