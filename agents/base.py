@@ -2,13 +2,17 @@
 
 import dataclasses
 import io
+import os
 import pathlib
+import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, TrainFrequencyUnit
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -190,6 +194,16 @@ class ReplayDQN(DQN):
             self._networks.release()
             self._networks = self._loop = None
         return self
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self._custom_logger or self.tensorboard_log is not None or "SB3_LOGDIR" in os.environ:
+            return super()._setup_learn(*args, **kwargs)
+        # SB3's own logger would leave an empty folder behind for every call.
+        self.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if self.verbose else []))
+        try:
+            return super()._setup_learn(*args, **kwargs)
+        finally:
+            self._custom_logger = False
 
     def predict(
         self,

@@ -276,3 +276,12 @@ def test_changed_attributes_are_honoured_or_refused():
     agent.gamma = 0.5
     with pytest.raises(ValueError, match="gamma cannot be changed"):
         agent.learn(10)
+
+
+def test_learning_leaves_no_log_folder_behind(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    agent = MERDQN("MlpPolicy", "CartPole-v1", seed=0).learn(120)
+    assert not capsys.readouterr().out
+    agent.verbose = 1
+    agent.learn(120, log_interval=1)
+    assert "exploration_rate" in capsys.readouterr().out and not list(tmp_path.glob("SB3*"))
