@@ -78,7 +78,9 @@ def build_stream(config: Config) -> tuple[Stream, Classifier]:
         setup = Setup(
             config["memory_slots"], config["seed"], config["engine"], count, heads, benchmark.black
         )
-        return stream, method.build(network, setup)
+        classifier = method.build(network, setup)
+        classifier.check_room(*stream.examples(slice(1)))
+        return stream, classifier
 
 
 @contextmanager

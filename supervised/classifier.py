@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from everplay.replay import Batch, Memory, Rows, make_engine
+from everplay.replay import Batch, Fifo, Memory, Rows, make_engine
 from everplay.replay.alignment import gradient_alignment
 from everplay.replay.batch import Array, Vector
 from everplay.replay.engines.support import fingerprint
@@ -28,6 +28,7 @@ class Classifier:
     trains_by_task = False
     predicts_by_task = False
     keeps_weights = False  # whether it holds copies, so that the module's shapes must stay
+    allocates_slots = False  # whether its memories take room for all `memory_slots` ahead
     # Is given a caption and inputs, whenever some are retrieved for an incoming batch.
     on_retrieval: Callable[[str, Array], None] | None = None
 
@@ -59,6 +60,8 @@ class Classifier:
         rows = self._checked_rows(x, y, task)
         if not len(rows["label"]):
             return
+        if self._row is None:
+            self._check_room(rows)
         self._row = rows["input"].shape[1:], rows["input"].dtype
         try:
             if self.trains_by_task:
@@ -67,6 +70,11 @@ class Classifier:
                 self._learn(rows)
         except FloatingPointError as error:
             raise self._diverged(error) from None
+
+    def check_room(self, x: Any, y: Any, task: Any = None) -> None:
+        """Refuse now, as `observe` would, a memory of such rows that the machine cannot hold."""
+        self._follow_module()
+        self._check_room(self._checked_rows(x, y, task))
 
     def predict(self, x: Any, task: Any = None) -> Any:
         """Each row's label, as a tensor if `x` is one."""
@@ -118,10 +126,19 @@ class Classifier:
 
     def _learn(self, rows: Rows) -> None:
         for _ in range(self.method.iterations):
-            self.engine.apply(self._gradient(self.objective.batch(rows)))
+            self._step(self.objective.batch(rows))
 
-    def _gradient(self, batch: Batch) -> Vector:
-        return self.engine.gradient(batch)
+    def _step(self, batch: Batch) -> None:
+        self.engine.step(batch)
+
+    def _as_stored(self, rows: Rows) -> Rows:
+        """Only the types and shapes matter."""
+        return rows
+
+    def _check_room(self, rows: Rows) -> None:
+        if self.allocates_slots:  # a memory that is never written takes up nothing
+            trial = Memory(self.setup.memory_slots, {}, Fifo(), self.rng)
+            trial.add_columns_for(self._as_stored(rows))
 
     def _switch_task(self, task: int) -> None:
         """Called before the first batch of `task`, while `self.task` is still the previous one."""
@@ -165,6 +182,9 @@ class Classifier:
 
     def _learn_by_task(self, rows: Rows) -> None:
         tasks, start = rows["task"].tolist(), 0
+        if tasks.count(self.task) == len(tasks):
+            self._learn(rows)
+            return
         for end, task in enumerate(tasks, 1):
             if end == len(tasks) or tasks[end] != task:
                 if task != self.task:
@@ -239,8 +259,10 @@ class Classifier:
         if task is None:
             if needed or heads is not None:
                 raise ValueError(f"{type(self.method).__name__} needs task= in this call.")
-            return np.full(count, NO_TASK)
-        tasks, bound = as_numpy(task), math.inf if heads is None else len(heads)
-        if tasks.ndim:
+            return np.array([NO_TASK] * count, np.int64)
+        bound = math.inf if heads is None else len(heads)
+        if type(task) is int and 0 <= task < bound:
+            return np.array([task] * count, np.int64)
+        if (tasks := as_numpy(task)).ndim:
             return checked_indices("task", tasks, count, bound)
         return checked_indices("task", tasks[None], 1, bound).repeat(count)

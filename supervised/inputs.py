@@ -32,8 +32,12 @@ def stored_type(given: np.dtype, axes: int, module: nn.Module) -> np.dtype:
 
 
 def checked_inputs(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        x = np.array(x, dtype, order="C")  # a copy, since a module may work in place
+    """A copy, since a module may work in place."""
+    if x.dtype == dtype:
+        x = x.copy()
+    else:
+        with np.errstate(over="ignore"):
+            x = np.array(x, dtype, order="C")
     if dtype.kind == "f" and not np.isfinite(x).all():
         row = np.isfinite(x).reshape(len(x), -1).all(axis=1).argmin()
         raise ValueError(f"Row {row} of the inputs has NaN or infinite values.")
@@ -46,6 +50,8 @@ def checked_indices(name: str, values: Any, count: int, bound: float) -> np.ndar
     if array.shape not in ((count,), (count, 1)):
         raise ValueError(f"Expected {count} {name}s, one for each input, not shape {array.shape}.")
     numbers = array.ravel().tolist()
+    if count and array.dtype.kind in "iu" and min(numbers) >= 0 and max(numbers) < bound:
+        return array.ravel().astype(np.int64)
     for value in numbers:
         if not (isinstance(value, int | float) and 0 <= value < bound and value % 1 == 0):
             limit = f"from 0 to {bound - 1}" if bound < np.inf else "of at least 0"

@@ -31,9 +31,13 @@ class Stream:
         self._scored_from = data[:2] if validation else data[2:4]
         self._scored, trained = [], []
         split = held_out.permutation(len(data.train_y))  # one for all tasks, so that none leaks
+        labels, classes = data.train_y[split], None
         for task in self.tasks:
-            pool = split[np.isin(data.train_y[split], task.classes)]
-            scored = np.flatnonzero(np.isin(data.test_y, task.classes))
+            if classes is None or not np.array_equal(task.classes, classes):
+                classes, is_own = task.classes, np.zeros(len(data.classes), bool)
+                is_own[classes] = True
+                own = split[is_own[labels]], np.flatnonzero(is_own[data.test_y])
+            pool, scored = own
             if validation or benchmark.always_hold_out:
                 kept, pool = np.split(pool, [max(round(benchmark.validation_share * len(pool)), 1)])
                 scored = kept if validation else scored
@@ -69,8 +73,10 @@ class Stream:
         """Their inputs, labels and tasks."""
         rows, origins = self._rows[positions], self._origins[positions]
         x = self.data.train_x.take(rows, axis=0)
-        for row, origin in enumerate(origins.tolist()):
-            x[row : row + 1] = self.tasks[origin].show(x[row : row + 1])
+        if len(met := set(origins.tolist())) == 1:
+            x = self.tasks[met.pop()].show(x)
+        for task in met:
+            x[origins == task] = self.tasks[task].show(x[origins == task])
         return x, self.data.train_y[rows], origins
 
     def scored(self, task: int, most: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from PIL import Image
 
 from everplay.supervised.benchmark import Benchmark
@@ -24,9 +25,25 @@ class Task:
     def show(self, images: np.ndarray) -> np.ndarray:
         if self.pixels is None:
             return images
-        moved = images.reshape(len(images), -1).take(self.pixels, axis=1)
-        moved *= self.pixels >= 0
+        flat = images.reshape(len(images), len(self.pixels))
+        moved: np.ndarray = _move_pixels(flat, self.pixels)
         return moved.reshape(images.shape)
+
+
+def _moved(images: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Nearly twice as quick as `take`, which counts when every task is scored after every task."""
+    moved = np.empty_like(images)
+    sources, kept = np.maximum(pixels, 0).astype(np.uint32), (pixels >= 0).astype(images.dtype)
+    for row in range(len(images)):
+        image, out = images[row], moved[row]
+        for i in range(len(sources)):
+            out[i] = image[sources[i]]
+        for i in range(len(sources)):
+            out[i] *= kept[i]
+    return moved
+
+
+_move_pixels = njit(cache=True)(_moved)
 
 
 def make_tasks(benchmark: Benchmark, data: Dataset, rng: np.random.Generator) -> list[Task]:

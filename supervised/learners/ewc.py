@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from everplay.replay import Batch, Rows
-from everplay.replay.batch import Vector
 from everplay.replay.checks import number
 from everplay.supervised.classifier import Classifier
 from everplay.supervised.method import Method, Setup
@@ -30,14 +30,14 @@ class EWC(Method):
 
 
 class EWCClassifier(Classifier):
-    """The penalty's gradient is stiffness × θ − pull, so two vectors serve any number of tasks."""
+    """The penalty's gradient is stiffness × θ + offset, so two vectors serve any number of tasks."""
 
     method: EWC
     trains_by_task = keeps_weights = True
 
     def __init__(self, module: nn.Module, method: EWC, setup: Setup) -> None:
         super().__init__(module, method, setup)
-        self._stiffness, self._pull = 0 * self.engine.weights, 0 * self.engine.weights
+        self._stiffness, self._offset, self._penalty = (0 * self.engine.weights for _ in range(3))
         self._first: Rows = {}
 
     def _learn(self, rows: Rows) -> None:
@@ -49,27 +49,28 @@ class EWCClassifier(Classifier):
             }
         super()._learn(rows)
 
-    def _gradient(self, batch: Batch) -> Vector:
-        gradient = self._stiffness * self.engine.weights
-        gradient -= self._pull
-        gradient += self.engine.gradient(batch)
-        return gradient
+    def _step(self, batch: Batch) -> None:
+        terms = map(torch.as_tensor, (self._offset, self._stiffness, self.engine.weights))
+        torch.addcmul(*terms, out=torch.as_tensor(self._penalty))  # numpy would take two passes
+        self.engine.latest_loss = 0.0  # or `step` would count it as the penalty's
+        self.engine.step(batch, plus=self._penalty)
 
     def _switch_task(self, task: int) -> None:
         if self._first:
             fisher = self.engine.gradient(self.objective.batch(self._first)) ** 2
             self._stiffness += 2 * self.method.strength * fisher
-            self._pull += 2 * self.method.strength * fisher * self.engine.weights
+            self._offset -= 2 * self.method.strength * fisher * self.engine.weights
         self._first = {}
 
     def _method_state(self) -> dict[str, Any]:
         parts = self.engine.parts
         return {
             "stiffness": parts(self._stiffness),
-            "pull": parts(self._pull),
+            "pull": parts(-self._offset),
             "first": self._first,
         }
 
     def _load_method_state(self, state: Mapping[str, Any]) -> None:
-        self._stiffness, self._pull = self._vector(state["stiffness"]), self._vector(state["pull"])
+        self._stiffness = self._vector(state["stiffness"])
+        self._offset, self._penalty = -self._vector(state["pull"]), self.engine.snapshot()
         self._first = state["first"]

@@ -30,7 +30,7 @@ class GEMClassifier(Classifier):
     """Each task keeps its last examples, in an equal share of the slots."""
 
     method: GEM
-    trains_by_task = True
+    trains_by_task = allocates_slots = True
 
     def __init__(self, module: nn.Module, method: GEM, setup: Setup) -> None:
         super().__init__(module, method, setup)
@@ -58,14 +58,22 @@ class GEMClassifier(Classifier):
         memory.add_columns_for(rows)
         memory.add(rows)
 
-    def _gradient(self, batch: Batch) -> Vector:
+    def _step(self, batch: Batch) -> None:
         if self._past is None:
             others = (m for task, m in self._memories.items() if task != str(self.task))
             stored = (memory.rows(np.arange(len(memory))) for memory in others)
             self._past = [self.objective.batch(rows, vary=False) for rows in stored]
-        if not self._past:
-            return self.engine.gradient(batch)
-        past = torch.stack([torch.as_tensor(self.engine.gradient(old)) for old in self._past])
+            weights = torch.as_tensor(self.engine.weights)
+            self._gradients = weights.new_empty(len(self._past), len(weights))
+        if self._past:
+            self.engine.apply(self._bent_gradient(batch, self._past))
+        else:
+            self.engine.step(batch)
+
+    def _bent_gradient(self, batch: Batch, stored: list[Batch]) -> Vector:
+        past = self._gradients
+        for row, old in zip(past, stored, strict=True):
+            row.copy_(torch.as_tensor(self.engine.gradient(old)))
         gradient = self.engine.gradient(batch)
         own = torch.as_tensor(gradient)  # shares its memory
         overlaps = past @ own

@@ -1,6 +1,5 @@
 """iCaRL (Rebuffi et al. 2017) on a stream: distillation, herding and nearest class means."""
 
-import dataclasses
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
 from everplay.replay import Batch, Rows
-from everplay.replay.batch import Vector
+from everplay.replay.batch import Array, Vector
 from everplay.replay.checks import number
 from everplay.replay.draws import draw
 from everplay.replay.engines import TorchEngine
-from everplay.supervised.classifier import NO_TASK, ROWS_PER_PASS, Classifier
+from everplay.replay.engines.losses import binary_cross_entropy
+from everplay.supervised.classifier import ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.trees import map_arrays, own_tensor
@@ -33,25 +32,13 @@ class ICaRL(Method):
     needs_new_classes = True
 
     def build(self, module: nn.Module, setup: Setup) -> Classifier:
-        if setup.engine == "compiled":
-            raise ValueError("icarl has a loss that engine=compiled lacks. Use engine=auto.")
-        return ICaRLClassifier(module, self, dataclasses.replace(setup, engine="torch"))
-
-
-def _binary_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """labels (classes,) are those met so far; targets (rows, classes). → (rows,)"""
-    assert batch.targets is not None
-    chosen = outputs[:, batch.labels]
-    return functional.binary_cross_entropy_with_logits(chosen, batch.targets, reduction="none").sum(
-        1
-    )
+        return ICaRLClassifier(module, self, setup)
 
 
 class ICaRLClassifier(Classifier):
     """As in the paper, it holds all of a task's examples until it picks exemplars at its end."""
 
     method: ICaRL
-    engine: TorchEngine
     _means: dict[int, np.ndarray] | None  # of each class, until the next update
     trains_by_task = True
 
@@ -63,33 +50,44 @@ class ICaRLClassifier(Classifier):
 
     @property
     def stored_bytes(self) -> int:
-        held = (*self._pool, *(row for rows in self._new.values() for row in rows))
-        return sum(row.nbytes for row in held)
+        held = (self._pool, *(row for rows in self._new.values() for row in rows))
+        return sum(inputs.nbytes for inputs in held)
 
     def _learn_by_task(self, rows: Rows) -> None:
-        tasks = dict.fromkeys(self._exemplars, NO_TASK) | dict.fromkeys(self._new, self.task)
-        for label, task in zip(rows["label"], rows["task"], strict=True):
-            if tasks.setdefault(str(label), task) != task:
+        tasks = dict.fromkeys(self._new, self.task)
+        for label, task in zip(
+            map(str, rows["label"].tolist()), rows["task"].tolist(), strict=True
+        ):
+            if label in self._exemplars or tasks.setdefault(label, task) != task:
                 raise ValueError(f"icarl needs new classes in each task, but {label} came back.")
         super()._learn_by_task(rows)
 
     def _learn(self, rows: Rows) -> None:
-        labels = rows["label"]
-        for inputs, label in zip(rows["input"], labels, strict=True):
+        labels, replayed = rows["label"], min(self.method.replayed, len(self._pool))
+        for inputs, label in zip(rows["input"], labels.tolist(), strict=True):
             self._new.setdefault(str(label), []).append(inputs)
         self._means = None
-        old, new = ([int(label) for label in group] for group in (self._exemplars, self._new))
-        met = self.engine.asarray(np.array(old + new))
+        known = np.full((len(labels) + replayed, self._classes), -1, np.float32)  # yet to come
+        known[:, list(map(int, self._new))] = 0
+        known[np.arange(len(labels)), labels] = 1
+        targets = self.objective.inputs(known)
         for _ in range(self.method.iterations):
-            drawn = draw(self.rng, len(self._pool), self.method.replayed, distinct=True)
-            stacked = np.stack([*rows["input"], *(self._pool[i] for i in drawn)])
+            drawn = draw(self.rng, len(self._pool), replayed, distinct=True)
+            stacked = np.concatenate([rows["input"], *([self._pool[drawn]] if replayed else [])])
             inputs = self.objective.varied(self.objective.inputs(stacked))
-            is_new = np.pad(labels[:, None] == new, ((0, len(drawn)), (0, 0)))
-            targets = self.engine.asarray(is_new).to(inputs.dtype)
-            if old:
-                taught = self.engine.run(self._teacher_outputs, inputs)[:, met[: len(old)]]
-                targets = torch.cat((taught.sigmoid(), targets), 1)
-            self.engine.step(Batch(_binary_cross_entropy, inputs, met, targets))
+            if self._exemplars:
+                targets[:, self._old] = self._taught(inputs)
+            self.engine.step(Batch(binary_cross_entropy, inputs, None, targets))
+
+    def _taught(self, inputs: Array) -> Array:
+        """The teacher's probability for each old class."""
+        if isinstance(self.engine, TorchEngine):
+            return self.engine.run(self._teacher_outputs, inputs)[:, self._old].sigmoid()
+        if self._teacher_vector is None:
+            logits = self._teacher_outputs(torch.from_numpy(inputs)).numpy()
+        else:
+            logits = self.engine.outputs(inputs, at=self._teacher_vector)
+        return (1 + np.tanh(logits[:, self._old] / 2)) / 2  # exp would overflow
 
     @torch.no_grad()
     def _teacher_outputs(self, inputs: torch.Tensor) -> Vector:
@@ -131,7 +129,7 @@ class ICaRLClassifier(Classifier):
             for start in range(0, len(inputs), ROWS_PER_PASS):
                 seen.append(None)
                 chunk = self.objective.inputs(inputs[start : start + ROWS_PER_PASS])
-                self.engine.forward(chunk, training=False)  # a graph would skip the hooks
+                self.module.eval()(torch.as_tensor(chunk))  # an engine would skip the hooks
         return _unit(np.concatenate([as_numpy(features) for features in seen]))
 
     def _method_state(self) -> dict[str, Any]:
@@ -140,9 +138,15 @@ class ICaRLClassifier(Classifier):
 
     def _load_method_state(self, state: Mapping[str, Any]) -> None:
         self._exemplars: Exemplars = state["exemplars"]
-        self._pool = [row for inputs in self._exemplars.values() for row in inputs]
+        self._pool = np.concatenate([*self._exemplars.values()] or [np.empty(0)])
+        self._old = self.engine.asarray(np.array(list(map(int, self._exemplars)), np.int64))
         self._new = {label: list(inputs) for label, inputs in state["new"].items()}
-        self._teacher = map_arrays(lambda a: self.engine.asarray(own_tensor(a)), state["teacher"])
+        self._teacher = map_arrays(lambda a: own_tensor(a).to(self.engine.device), state["teacher"])
+        # The compiled engine can run the teacher, unless the module has changed shape since.
+        own = {name: weights.shape for name, weights in self.module.named_parameters()}
+        fits = own == {name: weights.shape for name, weights in self._teacher.items()}
+        compiled = fits and not isinstance(self.engine, TorchEngine)
+        self._teacher_vector = self._vector([self._teacher[n] for n in own]) if compiled else None
         self.engine.attach()  # its graphs read the old teacher
         self._means = None
 

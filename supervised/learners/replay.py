@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from torch import nn
@@ -12,7 +12,10 @@ from everplay.replay import Engine, Eviction, Learner, Memory, Retrieval, Rows, 
 from everplay.replay.checks import check_choice, number
 from everplay.replay.mirror import Mirror
 from everplay.supervised.classifier import Classifier
+from everplay.supervised.learners.past import TaskMemory
 from everplay.supervised.method import Method, Setup
+
+_SLOTS_TO_SCAN = 20_000  # up to here, a scan for each batch is the quicker way
 
 
 @dataclass
@@ -125,14 +128,19 @@ class MERMIR(MIR, MER):
 
 class ReplayClassifier(Classifier):
     method: Replay
+    allocates_slots = True
     _joined: Engine | None = None  # the core is joined to it once the memory has its columns
 
     def __init__(self, module: nn.Module, method: Replay, setup: Setup) -> None:
         super().__init__(module, method, setup)
         self.trains_by_task = method.groups_by_task or method.replay_from == "past_tasks"
-        self.memory = Memory(setup.memory_slots, {}, method.eviction(), self.rng)
+        retrieval, slots = method.retrieval(), setup.memory_slots
+        # Other retrievals are promised a real array of the eligible slots.
+        only_indexes = type(retrieval) in (replay.Uniform, replay.MaximallyInterfered)
+        tracks = method.replay_from == "past_tasks" and only_indexes and slots > _SLOTS_TO_SCAN
+        self.memory = (TaskMemory if tracks else Memory)(slots, {}, method.eviction(), self.rng)
         self.core = Learner(
-            self.engine, self.memory, method.retrieval(), method.rule(), self.objective, self.rng
+            self.engine, self.memory, retrieval, method.rule(), self.objective, self.rng
         )
 
     @property
@@ -151,10 +159,15 @@ class ReplayClassifier(Classifier):
         size = 1 if self.method.one_at_a_time else count
         for start in range(0, count, size):
             if self.method.replay_from == "past_tasks":
-                core.eligible = np.flatnonzero(memory.columns["task"][: memory.size] != self.task)
+                core.eligible = self._past_slots()
             memory.staged = 0  # an update that raised has left its rows
             some = {name: column[start : start + size] for name, column in rows.items()}
             core.observe(some, self.method.iterations)
+
+    def _past_slots(self) -> Slots:
+        if isinstance(memory := self.memory, TaskMemory):
+            return cast(Slots, memory.past_slots(self.task))
+        return np.flatnonzero(memory.columns["task"][: memory.size] != self.task)
 
     def _show(self, slots: Slots) -> None:
         if self.on_retrieval and len(slots):
