@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import torch
 
 _ROOT = Path(__file__).parent.parent
 _SOURCES = ("agents", "configs", "envs", "experiment", "replay", "supervised")
@@ -47,12 +48,15 @@ def _source(path: Path) -> bytes:
     return path.read_bytes().replace(b"\r\n", b"\n")
 
 
-def versions() -> dict[str, Any]:
+def versions(device: torch.device) -> dict[str, Any]:
+    gpu = {"gpu": torch.cuda.get_device_name(device)} if device.type == "cuda" else {}
     return {name: version(name) for name in _PACKAGES} | {
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.machine()}",
         "processor": processor(),
         "cores": psutil.cpu_count(),
+        "device": str(device),
+        **gpu,
     }
 
 

@@ -51,6 +51,7 @@ def _check_contents(results: Results) -> None:
         ("matrix", results["matrix"], (tasks, tasks)),
         ("curves", curves["scores"], (len(curves["steps"]), tasks)),
         ("task_ends", results["task_ends"], (tasks,)),
+        ("train_seconds", results["train_seconds"], ()),
         ("metrics", [results["metrics"][name] for name in LABELS], (len(LABELS),)),
     ):
         array = np.array(values, float)

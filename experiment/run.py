@@ -162,11 +162,7 @@ class _Run:
         eval_seconds = self._training.eval_seconds
         results = {
             "config": defining(self._config),
-            "versions": {
-                "code": self._codes,
-                **versions(),
-                "device": str(self._training.device),
-            },
+            "versions": {"code": self._codes, **versions(self._training.device)},
             **self._training.results(),
             "task_ends": self._training.task_ends,
             "steps": self._training.steps,

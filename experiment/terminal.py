@@ -22,6 +22,11 @@ from everplay.experiment.metrics import LABELS
 from everplay.experiment.results import Results
 
 _WIDEST, _MOST_COLUMNS = 10_000, 10
+_OTHER_METRICS = {
+    "alignment": ("Gradient alignment", ".3g"),
+    "negative_elbo": ("Negative ELBO", ".1f"),
+    "stored_bytes": ("Bytes stored", ","),
+}
 
 
 def notify(message: str) -> None:
@@ -80,8 +85,9 @@ def print_results(results: Results, folder: Path) -> None:
     (_print_matrix if len(results["tasks"]) <= _MOST_COLUMNS else _print_each_task)(results)
     for name, label in LABELS.items():
         print(f"{label:<18}{_score(results['metrics'][name]):>9}")
-    if "alignment" in results["metrics"]:
-        print(f"{'Gradient alignment':<18}{results['metrics']['alignment']:>9.3g}")
+    for name, (label, form) in _OTHER_METRICS.items():
+        if value := results["metrics"].get(name):
+            print(f"{label:<18}{value:>9{form}}")
     steps = kind_of(results["config"]).steps
     print(
         f"\n{results['steps']:,} {steps} in {results['train_seconds']:.1f} s, "

@@ -9,7 +9,7 @@ from torch.nn import functional
 from everplay.replay.engines.cuda import upload
 
 _CROP, _SHIFT = 1 / 8, 1 / 14  # of the side
-_TURN, _ZOOM = np.radians(10), 0.1
+_TURN, _ZOOM = np.radians(15), 0.15
 
 # (rows, 2, 3) maps from a result's x and y to its source's, where an image spans −1 to 1.
 Maps = Callable[[np.random.Generator, int, np.ndarray], np.ndarray]

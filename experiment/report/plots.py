@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from everplay.experiment.config import kind_of
 from everplay.experiment.files import writing
@@ -38,6 +38,8 @@ def save_plots(summary: Summary, stem: Path, extension: str) -> None:
     methods = summary.experiment.methods
     with mpl.rc_context(_STYLE):
         figures = {"methods": methods_figure(summary)}
+        if len(methods) > 1:
+            figures["time"] = time_figure(summary)
         for page, first in enumerate(range(0, len(methods), _METHODS_PER_FIGURE), 1):
             some, suffix = methods[first : first + _METHODS_PER_FIGURE], f"-{page}" * (page > 1)
             figures[f"curves{suffix}"] = curves_figure(summary, some)
@@ -129,6 +131,31 @@ def methods_figure(summary: Summary) -> Figure:
         )
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.set_yticks(*((range(len(rows)), labels) if metric == metrics[0] else ([],)))
+    return figure
+
+
+def time_figure(summary: Summary) -> Figure:
+    """What each method's score costs. Its label stands in a column, in the order of the scores."""
+    rows = sorted(summary.rows, key=lambda row: row.mean["retained"].value)
+    labels = [textwrap.shorten(row.method.label, 60) for row in rows]
+    right, height = 0.6 + 0.068 * max(map(len, labels)), max(3.2, 1.2 + 0.17 * len(rows))
+    figure = _figure(summary, width := 5 + right, height)
+    axes = figure.add_axes((0.7 / width, 0.5 / height, 4.3 / width, 1 - 1 / height))
+    for rank, (row, label) in enumerate(zip(rows, labels, strict=True)):
+        score = row.mean["retained"]
+        seconds = max(float(np.median([run["train_seconds"] for run in row.method.runs])), 1e-3)
+        colour = f"C{rank % 10}"
+        axes.plot(seconds, score.value, "o", color=colour)
+        if score.low is not None and score.high is not None:
+            axes.vlines(seconds, score.low, score.high, colour)
+        place = 1.06, (rank + 0.5) / len(rows)
+        line = {"arrowstyle": "-", "color": colour, "alpha": 0.3, "relpos": (0, 0.5)}
+        options: Any = {"textcoords": "axes fraction", "arrowprops": line, "va": "center"}
+        axes.annotate(label, (seconds, score.value), place, color=colour, **options)
+    unit = summary.experiment.sample["unit"]
+    axes.set(xscale="log", xlabel="training time (seconds)", ylabel=f"retained ({unit})")
+    axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     return figure
 
 

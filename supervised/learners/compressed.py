@@ -15,7 +15,7 @@ from everplay.replay.mirror import Mirror
 from everplay.supervised.autoencoders import Autoencoder
 from everplay.supervised.classifier import ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
-from everplay.supervised.learners.decoding import DecodingClassifier, divergence_and_entropy
+from everplay.supervised.learners.decoding import DecodingClassifier, divergence, entropy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.networks import Shape
 
@@ -205,7 +205,6 @@ class CompressedMIRClassifier(CompressedClassifier):
         method, latents = self.method, self._old_coder.encode(images).requires_grad_()
         inputs = self._inputs(self._old_coder.decode(latents))
         old, new = self._old_module(inputs), self.engine.forward(inputs, virtual, training=False)
-        divergence, entropy = divergence_and_entropy(old, new)
-        entropies = entropy + divergence_and_entropy(new, old)[1]
-        gain = (method.kl_weight * divergence - method.entropy_weight * entropies).sum()
+        doubt = entropy(old) + entropy(new)
+        gain = (method.kl_weight * divergence(old, new) - method.entropy_weight * doubt).sum()
         return latents.detach() + method.search_rate * torch.autograd.grad(gain, latents)[0]

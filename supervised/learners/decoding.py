@@ -99,7 +99,11 @@ class DecodingClassifier(Classifier, Generic[Coder]):
                 self._adam.state[part][name] = own.copy_(values)
 
 
-def divergence_and_entropy(old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
-    """From two sets of logits: each row's KL(old ‖ new), and the entropy of its old ones."""
+def divergence(old: Tensor, new: Tensor) -> Tensor:
+    """Each row's KL(old ‖ new), from logits."""
     old = old.log_softmax(1)
-    return (old.exp() * (old - new.log_softmax(1))).sum(1), -(old.exp() * old).sum(1)
+    return (old.exp() * (old - new.log_softmax(1))).sum(1)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)

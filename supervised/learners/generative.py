@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from everplay.replay import Batch, Rows
-from everplay.replay.checks import number
+from everplay.replay.checks import check_choice, number
 from everplay.replay.seeding import seeded
 from everplay.supervised.autoencoders import VAE
 from everplay.supervised.classifier import NO_TASK, Classifier
-from everplay.supervised.learners.decoding import DecodingClassifier, divergence_and_entropy
+from everplay.supervised.learners.decoding import DecodingClassifier, divergence, entropy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.networks import Shape
+from everplay.supervised.trees import map_arrays
 
 
 @dataclass
@@ -51,7 +52,11 @@ class GenMIR(Gen):
     elbo_weight: float = number(0.01, 0)
     diversity_weight: float = number(1.0, 0)
     spacing: float = number(2.0, 0)
-    from_prior: float = 0.0
+    variant: str = "paper"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("variant", self.variant, ("paper", "code"))
 
     def build(self, module: nn.Module, setup: Setup) -> Classifier:
         return GenMIRClassifier(module, self, setup)
@@ -66,6 +71,9 @@ def _soft_cross_entropy(outputs: Tensor, batch: Batch) -> Tensor:
     """targets (rows, classes) are probabilities. → (rows,)"""
     assert batch.targets is not None
     return functional.cross_entropy(outputs, batch.targets, reduction="none")
+
+
+_LOSSES = _generator_loss, _soft_cross_entropy
 
 
 class GenClassifier(DecodingClassifier[VAE]):
@@ -147,13 +155,24 @@ class GenClassifier(DecodingClassifier[VAE]):
 
 
 class GenMIRClassifier(GenClassifier):
-    """Latents start from the incoming batch's encoding, and climb to what it would hurt most."""
+    """Latents start from the incoming batch's encoding, and climb to what it would hurt most.
+
+    In the authors' code they start from the prior, the virtual step is on the previous batch with
+    its replay, and the generator too looks for images that the classifier is sure of.
+    """
 
     method: GenMIR
+    _previous: tuple[Batch, ...] = ()
+
+    def _with_replay(self, for_coder: Batch, for_module: Batch) -> tuple[Batch, Batch]:
+        batches = super()._with_replay(for_coder, for_module)
+        self._previous = batches if self.method.variant == "code" else ()
+        return batches
 
     def _latents(self, for_coder: Batch, for_module: Batch) -> tuple[Tensor, Tensor]:
         method, (first, second) = self.method, super()._latents(for_coder, for_module)
         images, rate = for_coder.inputs, method.learning_rate
+        for_coder, for_module = self._previous or (for_coder, for_module)
         if method.search_generator:
             virtual = self._coder_engine.lookahead(for_coder, rate)
             with self._coder_engine.drawing():
@@ -168,15 +187,11 @@ class GenMIRClassifier(GenClassifier):
     def _search(
         self, gain: Callable[[Tensor, Tensor], Tensor], images: Tensor, noise: Tensor, at: Tensor
     ) -> Tensor:
-        method, turns = self.method, torch.arange(len(noise), device=noise.device) % len(images)
-        mean, variance = self._old_coder.posterior(images)
-        latents = mean[turns] + variance[turns].sqrt() * noise
-        latents = torch.cat(
-            (
-                noise[: int(method.from_prior * len(noise))],
-                latents[int(method.from_prior * len(noise)) :],
-            )
-        )
+        method, latents = self.method, noise
+        if method.variant == "paper":
+            turns = torch.arange(len(noise), device=noise.device) % len(images)
+            mean, variance = self._old_coder.posterior(images)
+            latents = mean[turns] + variance[turns].sqrt() * noise
         for _ in range(method.search_steps):
             latents = latents.detach().requires_grad_()
             total = gain(self._old_coder.decode(latents), at).sum()
@@ -185,15 +200,28 @@ class GenMIRClassifier(GenClassifier):
         return torch.where(latents.isfinite().all(1, keepdim=True), latents.detach(), noise)
 
     def _classifier_gain(self, images: Tensor, virtual: Tensor) -> Tensor:
-        inputs = self._inputs(images)
-        after = self.engine.forward(inputs, virtual, training=False)
-        divergence, entropy = divergence_and_entropy(self._old_module(inputs), after)
-        return self.method.kl_weight * divergence - self.method.entropy_weight * entropy
+        method, inputs = self.method, self._inputs(images)
+        old, new = self._old_module(inputs), self.engine.forward(inputs, virtual, training=False)
+        return method.kl_weight * divergence(old, new) - method.entropy_weight * entropy(old)
 
     def _generator_gain(self, images: Tensor, virtual: Tensor) -> Tensor:
         after = self._coder_engine.forward(images, virtual, training=False)
-        rise: Tensor = (after - self._old_coder(images)).sum(1)
-        return self.method.elbo_weight * rise
+        gain: Tensor = self.method.elbo_weight * (after - self._old_coder(images)).sum(1)
+        if self.method.variant == "paper":
+            return gain
+        return gain - self.method.entropy_weight * entropy(self._old_module(self._inputs(images)))
+
+    def _method_state(self) -> dict[str, Any]:
+        previous = [[batch.inputs, batch.targets, batch.weights] for batch in self._previous]
+        return super()._method_state() | {"previous": previous}
+
+    def _load_method_state(self, state: Mapping[str, Any]) -> None:
+        super()._load_method_state(state)
+        saved = map_arrays(self.engine.asarray, state["previous"])
+        self._previous = tuple(
+            Batch(loss, inputs, None, *rest)
+            for loss, (inputs, *rest) in zip(_LOSSES, saved, strict=False)
+        )
 
 
 def _crowding(latents: Tensor, spacing: float) -> Tensor:

@@ -46,6 +46,9 @@ class ERPlus(ERACE):
     averaging: float = number(0.01, 0, 1, above=True)
     balanced: bool = True
     masked: bool = True
+    k: float = 1.0
+    decay: float = 0.0
+    distil: float = 0.0
 
     def eviction(self) -> Eviction:
         return ClassBalanced() if self.balanced else Reservoir()
@@ -76,7 +79,9 @@ class ERPlusClassifier(ACEClassifier):
     def _learn(self, rows: Rows) -> None:
         super()._learn(rows)
         self._batches += 1
-        rate = max(self.method.averaging, 1 / self._batches)
+        rate = max(self.method.averaging, min(1.0, self.method.k / self._batches))
+        if self.method.decay:
+            self.engine.shrink(self.method.decay)
         self._average.follow(self.engine, rate, buffer_rate=rate)
 
     def _method_state(self) -> dict[str, Any]:

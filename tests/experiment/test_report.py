@@ -30,6 +30,7 @@ def write_run(folder, score, seed=0, agent="dqn", code="a", rate=0.1, **settings
         "metrics": continual_metrics(matrix, [0, 0]),
         "curves": {"steps": [0, 5, 10], "scores": [[0, 0], *matrix]},
         "task_ends": [5, 10],
+        "train_seconds": 1 + seed,
     }
     (folder := Path("runs", folder)).mkdir(parents=True)
     (folder / "results.json").write_text(json.dumps(results))
@@ -78,7 +79,7 @@ def test_pools_seeds_and_nothing_else(everplay):
     assert rows[usual, "mer_dqn (learning_rate=0.2)"]["mean_low"] == ""
     assert [row["mean"] for row in read("curves.csv")[:6]] == ["0", "4", "4", "0", "0", "4"]
     plots = list(Path("report").glob("*.png"))
-    assert len(plots) == 6 and all(np.std(Image.open(plot)) > 10 for plot in plots)
+    assert len(plots) == 7 and all(np.std(Image.open(plot)) > 10 for plot in plots)
 
 
 def test_lists_what_it_leaves_out(everplay, capsys):

@@ -1,6 +1,7 @@
 """Classifiers through the command line, on generated data in the real datasets' places."""
 
 import csv
+import io
 import shutil
 import signal
 import zlib
@@ -11,10 +12,12 @@ import pytest
 import torch
 import yaml
 from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from everplay.experiment.loading import load_learner
 from everplay.supervised import LEARNERS, Classifier
 from everplay.supervised.data import PUBLIC
+from everplay.supervised.learners.compressed import CompressedClassifier
 
 SHORT = ["examples_per_task=12", "evaluation.examples=4"]
 pytestmark = pytest.mark.usefixtures("generated_datasets")
@@ -35,6 +38,9 @@ def test_a_stopped_run_resumes_bit_for_bit(everplay, train, monkeypatch, benchma
     settings = [f"benchmark={benchmark}", f"learner={learner}", "benchmark.width=8", *SHORT]
     settings += ["benchmark.tasks=2", "benchmark.batch_size=5", "memory_slots=15"]
     settings += ["evaluation.alignment=true", "evaluation.points_per_task=2"]
+    if learner.startswith("gen") and benchmark == "omniglot":
+        assert "cannot use a head for each" in everplay.error("train", *settings)
+        return
     train(*settings, out="whole")
     calls, observe = [], Classifier.observe
 
@@ -134,7 +140,8 @@ def test_a_folder_of_images_is_learned(train):
         Path("photos", colour).mkdir(parents=True)
         for number in range(5):
             Image.new("RGB", (40 + number, 33), colour).save(f"photos/{colour}/{number}.JPG")
-    results = train("benchmark=folder", "data_dir=photos", "learner.iterations=25")
+    settings = "learner=er_plus", "learner.iterations=60", "benchmark.width=4"  # for BatchNorm to settle
+    results = train("benchmark=folder", "data_dir=photos", *settings)
     assert results["tasks"] == ["blue, green", "red"] and results["metrics"]["retained"] == 100
 
 
@@ -142,7 +149,7 @@ def test_a_folder_of_images_is_learned(train):
     ("settings", "words"),
     [
         ("benchmark=mnist", "Choose from: arrays, folder, mnist_many_permutations"),
-        ("learner=mir", "Choose from: er, er_mir"),
+        ("learner=mir", "Choose from: ae_mir, ae_random, der_pp, er,"),
         ("learner=er learner.rate=1", "Unknown setting learner.rate. Choose from: learning_rate"),
         ("learner=er agent=dqn", "agent is a setting for games"),
         ("examples_per_task=5", "examples_per_task is a setting for streams"),
@@ -174,3 +181,38 @@ def test_runs_of_format_1_open_and_carry_on(everplay):
     torch.testing.assert_close(*ends, atol=1e-5, rtol=1e-4)  # processors round differently
     everplay("report", "finished")
     assert "er_mir" in Path("report/summary.md").read_text(encoding="utf-8")
+
+
+def pictures(run):
+    events = EventAccumulator(run, {"images": 0}).Reload()
+    return [(image.step, image.encoded_image_string) for image in events.Images("retrieval")]
+
+
+@pytest.mark.parametrize(("learner", "groups"), [("er_mir", 2), ("gen_mir", 3), ("ae_mir", 2)])
+def test_tensorboard_pictures_the_incoming_batch_and_its_retrieval(train, learner, groups):
+    settings = "benchmark.width=8", "benchmark.tasks=2", "examples_per_task=10"
+    results = train(f"learner={learner}", "learner.replayed=10", *settings)
+    ((step, png),) = pictures("run")
+    sheet = np.array(Image.open(io.BytesIO(png)))
+    assert step == 20 and sheet.shape == (74 * groups, 580, 3)
+    first = sheet[16:72:2, :56:2, 0]
+    assert (PUBLIC["mnist"](None).train_x == first).all((1, 2, 3)).any()
+    assert ("negative_elbo" in results["metrics"]) == (learner == "gen_mir")
+
+
+def test_a_run_stopped_in_a_preview_resumes_bit_for_bit(everplay, train, monkeypatch):
+    settings = "learner=ae_mir", "benchmark.width=8", "benchmark.tasks=3", *SHORT
+    train(*settings, out="whole")
+    calls, preview = [], CompressedClassifier.preview
+
+    def previewing(self, *batch):
+        calls.append(preview(self, *batch))
+        if len(calls) == 19:
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(CompressedClassifier, "preview", previewing)
+    with pytest.raises(SystemExit):
+        train(*settings)
+    everplay("train", "resume=run")
+    assert len(calls) == 3 * 4 * 2 and everplay.outcome("run") == everplay.outcome("whole")
+    assert pictures("run") == pictures("whole")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from everplay.replay import Column, Fifo, Memory, RecentAndReservoir, Reservoir
+from everplay.replay import ClassBalanced, Column, Fifo, Memory, RecentAndReservoir, Reservoir
 from everplay.replay.draws import draw
 
 
@@ -107,3 +107,29 @@ def test_a_column_that_a_method_added_comes_back_with_its_default():
     second.load_state_dict(first.state_dict())
     second.add({"x": np.array([3])})
     assert second.rows(np.arange(2))["age"].tolist() == [2, 7]
+
+
+def balanced(capacity, seed=0):
+    columns = {"x": Column(np.int64), "label": Column(np.int64)}
+    return Memory(capacity, columns, ClassBalanced(), np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_balanced_memory_starves_no_class_for_a_commoner_one(seed):
+    rng = np.random.default_rng(seed)
+    one, labels = balanced(int(rng.integers(1, 40)), seed), rng.geometric(0.4, 300) - 1
+    labels = np.sort(labels) if seed % 2 else labels
+    one.add({"x": np.arange(300), "label": labels})
+    assert len(set(stored(one))) == one.capacity
+    met = np.bincount(labels)
+    kept = np.bincount(labels[stored(one)], minlength=len(met))
+    assert (kept >= np.minimum(met, kept.max() - 1)).all()
+
+
+def test_each_class_of_a_balanced_memory_is_a_uniform_sample():
+    one, counts, labels = balanced(10), np.zeros(60), np.arange(60) // 30
+    for _ in range(1000):
+        one.clear()
+        one.add({"x": np.arange(60), "label": labels})
+        counts[stored(one)] += 1
+    assert counts[:30].sum() == counts[30:].sum() and stats.chisquare(counts).pvalue > 0.01

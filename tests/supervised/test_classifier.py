@@ -1,4 +1,4 @@
-"""What holds for every learner that `make_learner` gives."""
+"""What holds for every learner that takes any kind of input."""
 
 import copy
 
@@ -9,8 +9,8 @@ from torch import nn
 
 from everplay.supervised import LEARNERS, make_learner
 
-NAMES = [name for name in LEARNERS if not name.startswith("iid")]
-TASK_FREE = ["er", "mer", "mer_one_batch", "mer_boosted", "er_mir", "mer_mir"]
+NAMES = [name for name in LEARNERS if not name.startswith(("iid", "gen", "ae"))]
+TASK_FREE = ["er", "mer", "mer_one_batch", "mer_boosted", "er_mir", "mer_mir", "er_ace", "der_pp", "er_plus"]
 CENTRES = 3 * np.random.default_rng(0).normal(size=(6, 8))
 
 

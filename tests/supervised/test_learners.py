@@ -209,3 +209,29 @@ def test_alignment_is_the_mean_dot_product_of_single_gradients(engine):
     own = gradient(net, loss_on(net, *new))
     dots = [own @ gradient(net, loss_on(net, x[[i]], y[[i]])) for i in range(5)]
     assert learner.gradient_alignment(new, (x, y)) == pytest.approx(np.mean(dots), rel=1e-4)
+
+
+@both_engines
+def test_er_ace_hides_absent_classes_that_were_seen_from_the_incoming_loss_alone(engine):
+    learner, net = pair("er_ace", engine=engine, replayed=100)
+    old, (x, y) = data(0, labels=[0, 1]), data(1, labels=[1, 2])
+    learner.observe(*old)
+    descend(net, loss_on(net, *old))
+    learner.observe(x, y)
+    descend(net, cross_entropy(net(x)[:, 1:], y - 1) + loss_on(net, *old))
+    assert_same(learner, net)
+
+
+@both_engines
+def test_der_pp_holds_on_to_the_logits_from_insertion(engine):
+    learner, net = pair("der_pp", engine=engine, replayed=100, logit_weight=3, label_weight=0.25)
+    kept = []
+    for x, y in map(data, range(3)):
+        learner.observe(x, y)
+        loss, logits = loss_on(net, x, y), net(x).detach()
+        if kept:
+            old_x, old_y, then = (torch.cat(parts) for parts in zip(*kept, strict=True))
+            loss += 3 * (net(old_x) - then).square().mean() + 0.25 * loss_on(net, old_x, old_y)
+        kept.append((x, y, logits))
+        descend(net, loss)
+    assert_same(learner, net)
