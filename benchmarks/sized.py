@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from itertools import count
 from statistics import median
 
 Step = Callable[[], object]
@@ -45,8 +44,8 @@ def step_seconds(*sides: Step) -> list[float]:
 
 
 def _turn(step: Step) -> float:
-    start = time.perf_counter()
-    for steps in count(1):
+    start, steps, seconds = time.perf_counter(), 0, 0.0
+    while seconds < _TURN:
         step()
-        if (seconds := time.perf_counter() - start) >= _TURN:
-            return seconds / steps
+        steps, seconds = steps + 1, time.perf_counter() - start
+    return seconds / steps

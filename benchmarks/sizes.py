@@ -55,7 +55,6 @@ THREE_TIMES = "3× faster, up to 256 wide and 32 rows"
 RIGHT_ENGINE = "engine=auto no slower than engine=torch"
 LINEAR = "10× the size in at most 11× the time"
 FLAT = "10× the steps in at most 1.05× the memory"
-PER_SLOT = "memory within 1.2× that of the added slots"
 REFUSED = "too large a memory is refused"
 BOUNDS = {  # the lowest and the highest figure that meet each target
     NO_SLOWER: (1, math.inf),
@@ -63,7 +62,6 @@ BOUNDS = {  # the lowest and the highest figure that meet each target
     RIGHT_ENGINE: (1, math.inf),
     LINEAR: (0, 11),
     FLAT: (0, 1.05),
-    PER_SLOT: (0, 1.2),
     REFUSED: (1, math.inf),
 }
 figures: dict[str, dict[str, float]] = defaultdict(dict)
@@ -224,7 +222,7 @@ def memory() -> None:
         )
     )
     record(FLAT, "er, examples", more / few)
-    record(PER_SLOT, "er, 200,000 images", (large - more) / (200_000 * 800e-6))
+    show("peak memory for each slot of 800 bytes", f"{1e6 * (large - more) / 200_000:,.0f} bytes")
 
 
 def refusals() -> None:

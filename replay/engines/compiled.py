@@ -173,7 +173,7 @@ class CompiledEngine(Engine):
         if batch.weights is not None:
             row_weights = _checked("weights", batch.weights, _FLOAT, (len(inputs),))
         wanted, space, limit = self._checked_loss(batch), self._workspace, self.max_norm
-        loss: float = kernels.backpropagate(
+        loss: float = kernels.descend(
             self._weights, *space, inputs, *wanted, row_weights, start, into, factor, limit
         )
         return loss

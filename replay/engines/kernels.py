@@ -30,7 +30,7 @@ from everplay.replay.engines.sparse import sum_of_squares
 SOURCES_DIGEST = "35ea147317f3"
 
 OUTPUTS, LARGEST = -1, -2  # what `evaluate` can give besides a loss
-STEP_EACH = -1  # as the `start` of `backpropagate`
+STEP_EACH = -1  # as the `start` of `descend`
 
 Array = np.ndarray
 # A dead unit's weights and moments would decay into subnormal numbers, which are very slow.
@@ -78,7 +78,7 @@ def evaluate(
 
 
 @_kernel
-def backpropagate(
+def descend(
     weights: Array,
     table: Array,
     scratch: Array,
@@ -107,7 +107,7 @@ def backpropagate(
         count = 1 if each else min(len(inputs) - first, CHUNK)
         passes.forward(net, address(weights), skip(address(inputs), first * net.widths[0]), count)
         for row in range(first, first + count):
-            weight = row_weights[row] if len(row_weights) else ONE
+            weight = float(row_weights[row]) if len(row_weights) else 1.0
             out = values_of(net, net.layers, row - first)
             gradient = gradients_of(net, net.layers, row - first)
             clear(gradient, width)

@@ -30,7 +30,7 @@ class EWC(Method):
 
 
 class EWCClassifier(Classifier):
-    """The penalty's gradient is stiffness × θ + offset, so two vectors serve any number of tasks."""
+    """The penalty's gradient is stiffness × θ + offset, so two vectors serve for all tasks."""
 
     method: EWC
     trains_by_task = keeps_weights = True

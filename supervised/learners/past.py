@@ -1,4 +1,4 @@
-"""Which slots hold other tasks than the present one, without a scan of the memory for each batch."""
+"""Which slots hold other tasks than the present one, without a scan for each batch."""
 
 from bisect import bisect_left
 
@@ -22,7 +22,8 @@ class PastSlots:
 
     def __getitem__(self, ranks: Slots) -> Slots:
         kept_before = np.array(self._gone, np.int64) - np.arange(len(self._gone))
-        return self._slots[ranks + kept_before.searchsorted(ranks, "right")]
+        places: Slots = ranks + kept_before.searchsorted(ranks, "right")
+        return self._slots[places]
 
     def discard(self, slot: int) -> bool:
         """Whether it is still worth keeping."""

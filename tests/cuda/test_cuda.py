@@ -29,7 +29,11 @@ def network(dropout=0.0):
 def stream():
     rng = np.random.default_rng(0)
     for task in np.arange(3).repeat(8):
-        yield rng.integers(256, size=(4, 1, 8, 8), dtype=np.uint8), 2 * task + np.arange(4) % 2, task
+        yield (
+            rng.integers(256, size=(4, 1, 8, 8), dtype=np.uint8),
+            2 * task + np.arange(4) % 2,
+            task,
+        )
 
 
 def trained(name, module, device, batches, state=None, **more):
