@@ -1,5 +1,7 @@
 """One run from start to finish: its folder, its checkpoints and its results."""
 
+import ctypes
+import platform
 import shlex
 import sys
 import time
@@ -21,6 +23,7 @@ from everplay.experiment.terminal import notify, progress_bar
 from everplay.experiment.training import Training, build_training
 
 _SECONDS_BETWEEN_CHECKS = 0.1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def execute(
@@ -72,6 +75,7 @@ def resume_argument(folder: Path) -> str:
 
 def _train(config: Config, training: Training, between_updates: Callable[[], None]) -> None:
     torch.set_num_threads(config["threads"])
+    _keep_freed_memory()
     try:
         training.train(between_updates)
     except (FloatingPointError, ValueError) as error:
@@ -81,11 +85,21 @@ def _train(config: Config, training: Training, between_updates: Callable[[], Non
         raise UserError(str(error).replace("learning_rate", setting)) from None
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's activations back to the system, and fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def _check_same(config: Config, saved: Config, source: Path) -> None:
-    """Settings that were added since the run was saved have nothing to conflict with."""
+    """Settings that were added since the run was saved have nothing to conflict with.
+
+    A run may move to another device.
+    """
     ours, theirs = flatten(defining(config)), flatten(saved)
     for name, value in ours.items():
-        if theirs.get(name, value) != value:
+        if theirs.get(name, value) != value and name != "device":
             raise UserError(f"{source} has {name}={theirs[name]}, which conflicts with {value}.")
 
 

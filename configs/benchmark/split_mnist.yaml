@@ -13,4 +13,6 @@ benchmark:
     networks: {gen: gated_mlp, gen_mir: gated_mlp}
     online: {learning_rate: 0.1}
     er: {learning_rate: 0.1}
+    er_ace: {learning_rate: 0.1}
+    der_pp: {learning_rate: 0.1, logit_weight: 1, label_weight: 1}
     icarl: {learning_rate: 0.1}

@@ -9,12 +9,18 @@ from everplay.experiment.commands import train
 from everplay.experiment.errors import UserError
 from everplay.experiment.files import write_text
 from everplay.experiment.report.tables import markdown
-from everplay.experiment.reproduce import games, mer_paper, mir_paper
+from everplay.experiment.reproduce import games, learners, mer_paper, mir_decoding, mir_paper
 from everplay.experiment.reproduce.study import Sweep
 from everplay.experiment.sweep import SweepIncomplete
 from everplay.experiment.terminal import print_table
 
-STUDIES = {"games": games.GAMES, **mir_paper.STUDIES, **mer_paper.STUDIES}
+STUDIES = {
+    "games": games.GAMES,
+    **mir_paper.STUDIES,
+    **mir_decoding.STUDIES,
+    **mer_paper.STUDIES,
+    **learners.STUDIES,
+}
 
 
 def main(arguments: list[str]) -> None:

@@ -119,7 +119,7 @@ def _resume(folder: Path, given: dict[str, str]) -> None:
         except (yaml.YAMLError, OmegaConfBaseException):
             raise UserError(f"Cannot read the value in {name}={text}.") from None
         own = saved.get(f"{name}.name", saved.get(name))
-        if name in FREE_SETTINGS:
+        if name in (*FREE_SETTINGS, "device"):
             config[name] = parsed["value"]
         elif parsed["value"] != own:
             has = f"has {name}={own}" if own is not None else f"does not set {name}"

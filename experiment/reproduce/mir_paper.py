@@ -58,7 +58,7 @@ _TABLE_4: dict[str, tuple[Figure, Figure]] = {
 }
 
 
-def _layout(
+def paper_layout(
     title: str, published: dict[str, tuple[Figure, Figure]], sweep: str, where: dict[str, object]
 ) -> Layout:
     """Each learner has a sweep of its own, named `sweep` with the learner filled in."""
@@ -87,7 +87,7 @@ STUDIES = {
             for seeds in [3 if name == "gem" else 20]
         ],
         [
-            _layout(f"{benchmark}, 500 slots", rows, "{}", {"benchmark.name": benchmark})
+            paper_layout(f"{benchmark}, 500 slots", rows, "{}", {"benchmark.name": benchmark})
             for benchmark, rows in _TABLE_1.items()
         ],
     ),
@@ -105,7 +105,7 @@ STUDIES = {
             for name in rows
         ],
         [
-            _layout(f"split_cifar10, {slots:,} slots", rows, f"{{}}_{slots}", {})
+            paper_layout(f"split_cifar10, {slots:,} slots", rows, f"{{}}_{slots}", {})
             for slots, rows in _TABLE_2.items()
         ],
     ),
@@ -115,7 +115,7 @@ STUDIES = {
             Sweep(name, f"{_ON_CIFAR.format(name)} learner.iterations=5", 5 * _CIFAR[name], 3)
             for name in _TABLE_3
         ],
-        [_layout("split_cifar10, 1,000 slots, 5 iterations", _TABLE_3, "{}", {})],
+        [paper_layout("split_cifar10, 1,000 slots, 5 iterations", _TABLE_3, "{}", {})],
     ),
     "mir_table4": Study(
         "the MIR paper's Table 4: Split MiniImageNet",
@@ -123,6 +123,6 @@ STUDIES = {
             Sweep(name, f"benchmark=split_mini_imagenet learner={name}", 18 * _CIFAR[name], 3)
             for name in _TABLE_4
         ],
-        [_layout("split_mini_imagenet, 10,000 slots, 3 iterations", _TABLE_4, "{}", {})],
+        [paper_layout("split_mini_imagenet, 10,000 slots, 3 iterations", _TABLE_4, "{}", {})],
     ),
 }

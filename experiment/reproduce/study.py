@@ -33,7 +33,7 @@ class Sweep:
 class Cell:
     """The runs of one sweep that have these values of their dotted settings.
 
-    `published` is a paper's figure and its ±.
+    `published` is a paper's figure and its ±, which is 0 if it gives none.
     """
 
     sweep: str
@@ -79,11 +79,13 @@ class Study:
             if wanted is None:
                 return ""
             ours = measured(wanted)
+            decimals = 0 if wanted.metric == "stored_bytes" else decimals
             text = "unmeasured" if ours is None else cell(ours, decimals)
             if wanted.published is None:
                 return text
-            text += " · paper {:.1f} ± {:.1f}".format(*wanted.published)
-            return text if ours is None else f"{text}, {verdict(ours, *wanted.published)}"
+            published, margin = wanted.published
+            text += f" · paper {published:.1f}" + f" ± {margin:.1f}" * bool(margin)
+            return text if ours is None else f"{text}, {verdict(ours, published, margin)}"
 
         for layout in self.layouts:
             rows = [

@@ -43,12 +43,17 @@ class Gen(Method):
 class GenMIR(Gen):
     """The search keeps latents `spacing` apart, in mean squared difference."""
 
+    learning_rate: float = number(0.007, 0, above=True)
+    iterations: int = number(8, 1)
+    replay_weight: float = number(5.0, 0)
+    depth: int = number(1, 1)
+    beta: float = number(0.2, 0)
     search_classifier: bool = True
     search_generator: bool = True
     search_steps: int = number(3, 1)
     search_rate: float = number(1.0, 0, above=True)
-    kl_weight: float = number(0.1, 0)
-    entropy_weight: float = number(1.0, 0)
+    kl_weight: float = number(0.3, 0)
+    entropy_weight: float = number(0.5, 0)
     elbo_weight: float = number(0.01, 0)
     diversity_weight: float = number(1.0, 0)
     spacing: float = number(2.0, 0)

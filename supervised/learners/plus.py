@@ -24,7 +24,8 @@ from everplay.supervised.learners.ace import ERACE, ACEClassifier, AsymmetricRep
 from everplay.supervised.method import Setup
 from everplay.supervised.trees import map_arrays, own_tensor
 
-_WINDOW = 100
+_WINDOW = 100  # examples without a class, after which it counts as an old one
+_MOST_AVERAGED = 250  # batches, so that the average keeps up on an endless stream
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,15 @@ class JointReplay(AsymmetricReplay):
 
 @dataclass
 class ERPlus(ERACE):
-    """`averaging` is the rate of the running average of the weights, for each incoming batch."""
+    """`averaging` is the share of the batches so far that the weights' average spans."""
 
     learning_rate: float = number(0.1, 0, above=True)
     replayed: int = number(50, 1)
     augment: str = "auto"
-    averaging: float = number(0.01, 0, 1, above=True)
+    averaging: float = number(0.05, 0, 1)
     balanced: bool = True
     masked: bool = True
-    k: float = 1.0
     decay: float = 0.0
-    distil: float = 0.0
 
     def eviction(self) -> Eviction:
         return ClassBalanced() if self.balanced else Reservoir()
@@ -79,7 +78,7 @@ class ERPlusClassifier(ACEClassifier):
     def _learn(self, rows: Rows) -> None:
         super()._learn(rows)
         self._batches += 1
-        rate = max(self.method.averaging, min(1.0, self.method.k / self._batches))
+        rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
         if self.method.decay:
             self.engine.shrink(self.method.decay)
         self._average.follow(self.engine, rate, buffer_rate=rate)

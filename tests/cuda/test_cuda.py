@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -11,7 +12,7 @@ from torch import nn
 
 from everplay.agents import MERDQN, MIRDQN
 from everplay.experiment.cli import main
-from everplay.experiment.loading import load_learner
+from everplay.experiment.results import read_results
 from everplay.replay.engines import cuda
 from everplay.supervised import LEARNERS, make_learner
 
@@ -29,7 +30,11 @@ def network(dropout=0.0):
 def stream():
     rng = np.random.default_rng(0)
     for task in np.arange(3).repeat(8):
-        yield rng.integers(256, size=(4, 1, 8, 8), dtype=np.uint8), 2 * task + np.arange(4) % 2, task
+        yield (
+            rng.integers(256, size=(4, 1, 8, 8), dtype=np.uint8),
+            2 * task + np.arange(4) % 2,
+            task,
+        )
 
 
 def trained(name, module, device, batches, state=None, **more):
@@ -105,10 +110,13 @@ def test_pixel_agents_learn_with_graphs_as_without(agent, monkeypatch):
 
 
 @pytest.mark.usefixtures("generated_datasets")
-def test_auto_gives_the_gpu_to_convolutions_and_their_run_opens_on_the_cpu():
-    for name, device in (("split_cifar10", "cuda"), ("mnist_rotations", "cpu")):
-        small = ["benchmark.tasks=2", "examples_per_task=40", "learner=er"]
-        main(["train", f"benchmark={name}", *small, f"out={name}"])
-        assert f'"{device}' in open(f"{name}/results.json").read()
-        main(["train", f"resume={name}", "device=cpu"])
-        assert load_learner(name).memories[0].offered == 80
+@pytest.mark.parametrize(
+    ("name", "device"), [("split_cifar10", "cuda"), ("mnist_rotations", "cpu")]
+)
+def test_auto_gives_the_gpu_to_convolutions_and_a_run_opens_on_the_cpu(name, device):
+    small = "benchmark.tasks=2", "examples_per_task=40"
+    main(["train", f"benchmark={name}", "learner=er", *small, "out=run"])
+    assert read_results(Path("run"))["versions"]["device"].startswith(device)
+    Path("run/results.json").unlink()
+    main(["train", "resume=run", "device=cpu"])
+    assert read_results(Path("run"))["versions"]["device"] == "cpu"

@@ -140,7 +140,11 @@ def test_a_folder_of_images_is_learned(train):
         Path("photos", colour).mkdir(parents=True)
         for number in range(5):
             Image.new("RGB", (40 + number, 33), colour).save(f"photos/{colour}/{number}.JPG")
-    settings = "learner=er_plus", "learner.iterations=60", "benchmark.width=4"  # for BatchNorm to settle
+    settings = (
+        "learner=er_plus",
+        "learner.iterations=60",
+        "benchmark.width=4",
+    )  # for BatchNorm to settle
     results = train("benchmark=folder", "data_dir=photos", *settings)
     assert results["tasks"] == ["blue, green", "red"] and results["metrics"]["retained"] == 100
 

@@ -10,7 +10,17 @@ from torch import nn
 from everplay.supervised import LEARNERS, make_learner
 
 NAMES = [name for name in LEARNERS if not name.startswith(("iid", "gen", "ae"))]
-TASK_FREE = ["er", "mer", "mer_one_batch", "mer_boosted", "er_mir", "mer_mir", "er_ace", "der_pp", "er_plus"]
+TASK_FREE = [
+    "er",
+    "mer",
+    "mer_one_batch",
+    "mer_boosted",
+    "er_mir",
+    "mer_mir",
+    "er_ace",
+    "der_pp",
+    "er_plus",
+]
 CENTRES = 3 * np.random.default_rng(0).normal(size=(6, 8))
 
 
