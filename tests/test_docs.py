@@ -48,7 +48,8 @@ def test_commands_run(page, generated_datasets):
         if "learner=" in line:
             arguments += ["examples_per_task=10", "benchmark.tasks=2", "evaluation.examples=5"]
         elif arguments[0] == "train" and not arguments[1].startswith("resume="):
-            arguments += SMALL + ["hydra.launcher.n_jobs=1"] * ("-m" in arguments)
+            arguments += SMALL
+        arguments += ["hydra.launcher.n_jobs=1"] * ("-m" in arguments)
         main(arguments + ["--frames", "3"] * ("--record" in arguments))
 
 
