@@ -8,6 +8,7 @@ benchmark:
   change: permutations
   tasks: 100
   tuned:
+    er_plus: {iterations: 1, augment: none}
     online: {learning_rate: 0.003}
     task_input: {learning_rate: 0.01}
     ewc: {learning_rate: 0.003, strength: 1}

@@ -6,6 +6,7 @@ benchmark:
   name: mnist_permutations
   change: permutations
   tuned:
+    er_plus: {iterations: 1, augment: none}
     online: {learning_rate: 0.003}
     ewc: {learning_rate: 0.01, strength: 10}
     gem:

@@ -7,6 +7,7 @@ benchmark:
   change: rotations
   tuned:
     online: {learning_rate: 0.0003}
+    er_plus: {iterations: 1}
     reptile: {across_rate: 0.03}
     ewc: {learning_rate: 0.001, strength: 100}
     gem:

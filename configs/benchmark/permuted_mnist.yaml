@@ -22,4 +22,4 @@ benchmark:
       search_steps: 2
       kl_weight: 0.1
       entropy_weight: 1
-    er_plus: {augment: none}
+    er_plus: {learning_rate: 0.2, augment: none}

@@ -15,4 +15,5 @@ benchmark:
     er: {learning_rate: 0.1}
     er_ace: {learning_rate: 0.1}
     der_pp: {learning_rate: 0.1, logit_weight: 1, label_weight: 1}
+    er_plus: {learning_rate: 0.2, iterations: 10}
     icarl: {learning_rate: 0.1}

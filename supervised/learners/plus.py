@@ -42,6 +42,7 @@ class ERPlus(ERACE):
     """`averaging` is the share of the batches so far that the weights' average spans."""
 
     learning_rate: float = number(0.1, 0, above=True)
+    iterations: int = number(3, 1)
     replayed: int = number(50, 1)
     augment: str = "auto"
     averaging: float = number(0.05, 0, 1)
