@@ -335,6 +335,11 @@ class ERPlus(ERACE):
         super().__init__(*arguments)
         self.averages = [weights.detach().clone() for weights in self.weights]
 
+    def observe(self, x: Tensor, y: Tensor, task: int = 0) -> None:
+        size = max(self.method.replayed // 5, 10)
+        for part in zip(x.split(size), y.split(size), strict=True):
+            super().observe(*part, task)
+
     def update(self, x: Tensor, y: Tensor) -> None:
         inputs, labels = self.joined(x, y)
         if inputs.ndim == 4 and self.method.augment != "none":

@@ -85,7 +85,7 @@ def record(target: str, case: str, figure: float) -> None:
 def train(*settings: str) -> Path:
     """The command line, less the interpreter's start. Its checkpoints and logs are timed too."""
     folder = Path(next(_folders))
-    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+    with contextlib.redirect_stdout(io.StringIO()):
         cli.main(["train", "device=cpu", f"out={folder}", *settings])
     return folder
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("command", choices=_COMMANDS, help=argparse.SUPPRESS)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     sys.path.append(str(Path.cwd()))  # where users keep their own agents and environments
     try:
         importlib.import_module(f"everplay.experiment.commands.{command}").main(arguments[1:])

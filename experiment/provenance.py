@@ -19,22 +19,20 @@ _PACKAGES = ("everplay", "torch", "numpy", "numba", "gymnasium", "stable-baselin
 
 
 def fingerprint(parts: Iterable[object] = ()) -> str:
-    """Of everplay's source, and of the user's own files that define the classes of `parts`."""
+    """Of everplay's source, then after a + of the user's files that define `parts`, if any."""
     modules = {sys.modules.get(kind.__module__) for part in parts for kind in type(part).__mro__}
     files = {Path(name) for module in modules if (name := getattr(module, "__file__", None))}
-    users = [path for path in files if not is_ours(path) and not _is_installed(path)]
-    digest = hashlib.sha256(_our_source())
-    for source in sorted(map(_source, users)):
-        digest.update(source)
-    return digest.hexdigest()[:12]
+    sources = _our_source(), b"".join(sorted(map(_source, filter(is_users, files))))
+    return "+".join(hashlib.sha256(source).hexdigest()[:12] for source in sources if source)
 
 
 def is_ours(path: Path) -> bool:
     return any(path.is_relative_to(_ROOT / folder) for folder in _SOURCES)
 
 
-def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
+def is_users(path: Path) -> bool:
+    installed = "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
+    return path.suffix == ".py" and not (installed or is_ours(path))
 
 
 @cache

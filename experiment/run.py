@@ -16,7 +16,7 @@ from everplay.experiment import checkpoint
 from everplay.experiment.config import Config, defining, flatten, kind_of
 from everplay.experiment.errors import RunStopped, UserError
 from everplay.experiment.folder import CONFIG, claim, holds_run, read_config, write_config
-from everplay.experiment.provenance import fingerprint, is_ours, versions
+from everplay.experiment.provenance import fingerprint, is_ours, is_users, versions
 from everplay.experiment.results import RESULTS, Results, read_results, write_results
 from everplay.experiment.signals import stop_requests
 from everplay.experiment.terminal import notify, progress_bar
@@ -79,7 +79,9 @@ def _train(config: Config, training: Training, between_updates: Callable[[], Non
     try:
         training.train(between_updates)
     except (FloatingPointError, ValueError) as error:
-        if not is_ours(Path(traceback.extract_tb(error.__traceback__)[-1].filename)):
+        files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+        misused = isinstance(error, ValueError) and any(map(is_users, files))
+        if misused or not is_ours(files[-1]):
             raise  # a fault in the user's environment or method, who needs the traceback
         setting = f"{kind_of(config).groups[0]}.learning_rate"
         raise UserError(str(error).replace("learning_rate", setting)) from None

@@ -56,6 +56,8 @@ def build_stream(config: Config) -> tuple[Stream, Classifier]:
                 f"{benchmark.name} have the same ones."
             )
         data, evaluation = benchmark.load(config["data_dir"]), config["evaluation"]
+        if method.needs_pixels and data.train_x.dtype != "uint8":
+            raise UserError(f"{learner['name']} needs pixels. Save your images as uint8.")
         stream = Stream(
             benchmark,
             data,

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 # A numpy array for the compiled engine and a tensor for the torch engine.
 Array = Any
-# A flat array with one entry per trainable weight, in an order that only its engine knows.
+# A flat array of all weights, in an order that only its engine knows, and perhaps padded with 0.
 Vector = Any
 Rows = dict[str, Array]
 
@@ -31,6 +31,13 @@ class Batch(NamedTuple):
             None if targets is None else targets[rows],
             None if weights is None else weights[rows],
         )
+
+
+def with_rows(batches: tuple[Batch, ...]) -> tuple[Batch, ...]:
+    for batch in batches:  # the usual case is on every step's path
+        if not len(batch.inputs):
+            return tuple(batch for batch in batches if len(batch.inputs))
+    return batches
 
 
 class Objective(Protocol):

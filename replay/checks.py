@@ -15,9 +15,11 @@ def number(default: Any, low: float, high: float = math.inf, *, above: bool = Fa
 
 
 def check_numbers(settings: Any, exempt: Container[str] = ()) -> None:
-    """Of a dataclass's `number` fields. One whose default is None may be None."""
+    """Of a dataclass's `number` fields and switches. One whose default is None may be None."""
     for setting in fields(settings):
         value, whole = getattr(settings, setting.name), setting.type in (int, int | None)
+        if setting.type is bool and value not in (True, False):
+            raise ValueError(f"{setting.name} must be True or False, not {value!r}.")
         unset = value is None and setting.default is None
         if "low" in setting.metadata and not unset and setting.name not in exempt:
             check_number(setting.name, value, whole=whole, **setting.metadata)

@@ -119,6 +119,8 @@ class Memory:
                 self.size += 1
             else:
                 slot = self.eviction.victim(self, incoming)
+                if slot is not None and not 0 <= slot < self.capacity:
+                    raise ValueError(f"An eviction must give a stored slot or None, not {slot}.")
             self.offered += 1
             if slot is not None:
                 self.copy_row(incoming, slot)

@@ -32,10 +32,10 @@ class ExperienceReplay:
         recalled = learner.recall(incoming, self.replayed)
         if not self.separate_means:
             learner.engine.step(learner.batch(np.concatenate((incoming, recalled))))
-        elif learner.incoming_gradient is not None and len(recalled):
+        elif learner.incoming_gradient is not None:
             learner.engine.step(learner.batch(recalled), plus=learner.incoming_gradient)
         else:
-            learner.engine.step(*(learner.batch(s) for s in (incoming, recalled) if len(s)))
+            learner.engine.step(learner.batch(incoming), learner.batch(recalled))
 
 
 @dataclass(frozen=True)

@@ -43,18 +43,21 @@ def augmented(images: Tensor, kind: str, rng: np.random.Generator) -> Tensor:
     """`auto` is `affine` for what looks like images. An image's edge fills what comes into view."""
     if kind == "auto":
         kind = "affine" if looks_like_images(images.shape) else "none"
-    if kind == "none":
+    if kind == "none" or not len(images):
         return images
-    if images.ndim != 4 or not images.is_floating_point():
-        raise ValueError(
-            f"augment={kind} needs images as (rows, channels, height, width), not inputs of "
-            f"shape {tuple(images.shape)}. Use augment=none."
-        )
     maps = _MAPS[kind](rng, len(images), np.array(images.shape[:1:-1]))
     on_device = upload(maps.astype(np.float32), images.device).to(images.dtype)
     grid = functional.affine_grid(on_device, list(images.shape), align_corners=False)
     mode = "bilinear" if kind == "affine" else "nearest"
     return functional.grid_sample(images, grid, mode, "border", align_corners=False)
+
+
+def check_augmentable(shape: tuple[int, ...], kind: str) -> None:
+    if kind in _MAPS and len(shape) != 4:
+        raise ValueError(
+            f"augment={kind} needs images as (rows, channels, height, width), not inputs of "
+            f"shape {shape}. Use augment=none."
+        )
 
 
 def looks_like_images(shape: tuple[int, ...]) -> bool:

@@ -42,9 +42,12 @@ class VAE(nn.Module):
         return torch.stack((errors.flatten(1).sum(1), divergence), 1)
 
 
-class Autoencoder(nn.Module):
-    """Its latents are 20 channels at an eighth of the image's sides, rounded up."""
+def latent_shape(image: Shape) -> Shape:
+    """Of an `Autoencoder`."""
+    return _CHANNELS, *(math.ceil(side / _SHRINKAGE) for side in image[1:])
 
+
+class Autoencoder(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         channels, self._sides, size = shape[0], shape[1:], _CHANNELS

@@ -12,6 +12,7 @@ from everplay.replay import Batch, Fifo, Memory, Rows, make_engine
 from everplay.replay.alignment import gradient_alignment
 from everplay.replay.batch import Array, Vector
 from everplay.replay.engines.support import fingerprint
+from everplay.supervised.augmentation import check_augmentable
 from everplay.supervised.inputs import as_numpy, checked_indices, checked_inputs, stored_type
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.objective import Classification
@@ -237,7 +238,13 @@ class Classifier:
         form = given.shape[1:], given.dtype
         dtype = self._types.get(form) or stored_type(given.dtype, given.ndim, self.module)
         inputs = checked_inputs(given, dtype)
+        if self._row and self._row[1] == np.uint8 != dtype and inputs.max(initial=0) > 1:
+            raise ValueError(
+                f"The earlier inputs were uint8 pixels, which are scaled down, but these are "
+                f"{given.dtype} and reach {inputs.max():g}. Give uint8."
+            )
         if len(inputs) and form not in self._types:
+            check_augmentable(inputs.shape, self.method.augment)
             self._classes, self._types[form] = self._count_outputs(inputs[[0, 0]]), dtype
         return inputs
 

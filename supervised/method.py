@@ -37,6 +37,7 @@ class Method:
     augment: str = "none"
 
     needs_new_classes: ClassVar[bool] = False  # in every task
+    needs_pixels: ClassVar[bool] = False
     divides_width: ClassVar[bool] = False  # whether a benchmark's MLP is shared out among tasks
 
     def __post_init__(self) -> None:

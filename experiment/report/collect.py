@@ -35,6 +35,10 @@ class Method:
         """Seeds × points × tasks."""
         return np.array([run["curves"]["scores"] for run in self.runs], float)
 
+    @property
+    def seeds(self) -> list[int]:
+        return [run["config"]["seed"] for run in self.runs]
+
     def metric(self, name: str) -> np.ndarray:
         return np.array([run["metrics"][name] for run in self.runs])
 
@@ -155,6 +159,7 @@ def _mixed_code(experiment: Experiment) -> list[str]:
         for method in experiment.methods
         if len(codes(method)) > 1
     ]
-    if not notes and len(set().union(*map(codes, experiment.methods))) > 1:
+    ours = {code.partition("+")[0] for method in experiment.methods for code in codes(method)}
+    if not notes and len(ours) > 1:
         notes.append(f"Different code: the methods on {experiment.label} do not share a version.")
     return notes

@@ -13,6 +13,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from everplay.experiment.config import kind_of
 from everplay.experiment.files import writing
@@ -135,28 +136,39 @@ def methods_figure(summary: Summary) -> Figure:
 
 
 def time_figure(summary: Summary) -> Figure:
-    """What each method's score costs. Its label stands in a column, in the order of the scores."""
-    rows = sorted(summary.rows, key=lambda row: row.mean["retained"].value)
-    labels = [textwrap.shorten(row.method.label, 60) for row in rows]
-    right, height = 0.6 + 0.068 * max(map(len, labels)), max(3.2, 1.2 + 0.17 * len(rows))
-    figure = _figure(summary, width := 5 + right, height)
-    axes = figure.add_axes((0.7 / width, 0.5 / height, 4.3 / width, 1 - 1 / height))
-    for rank, (row, label) in enumerate(zip(rows, labels, strict=True)):
+    """What each method's score costs."""
+    rows = sorted(summary.rows, key=lambda row: -row.mean["retained"].value)
+    times = [max(np.median([r["train_seconds"] for r in row.method.runs]), 1e-3) for row in rows]
+    figure = _figure(summary, 8, height := min(3.2 + 0.12 * len(rows), 7))
+    axes = figure.add_axes((0.09, 0.5 / height, 0.73, 1 - 1 / height))
+    for row, seconds in zip(rows, times, strict=True):
         score = row.mean["retained"]
-        seconds = max(float(np.median([run["train_seconds"] for run in row.method.runs])), 1e-3)
-        colour = f"C{rank % 10}"
-        axes.plot(seconds, score.value, "o", color=colour)
+        axes.plot(seconds, score.value, "o", color="C0", markersize=4)
         if score.low is not None and score.high is not None:
-            axes.vlines(seconds, score.low, score.high, colour)
-        place = 1.06, (rank + 0.5) / len(rows)
-        line = {"arrowstyle": "-", "color": colour, "alpha": 0.3, "relpos": (0, 0.5)}
-        options: Any = {"textcoords": "axes fraction", "arrowprops": line, "va": "center"}
-        axes.annotate(label, (seconds, score.value), place, color=colour, **options)
+            axes.vlines(seconds, score.low, score.high, "C0", alpha=0.4)
     unit = summary.experiment.sample["unit"]
     axes.set(xscale="log", xlabel="training time (seconds)", ylabel=f"retained ({unit})")
     axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.autoscale_view()
+    taken: list[Bbox] = []
+    for row, seconds in zip(rows, times, strict=True):
+        label = textwrap.shorten(row.method.label, 40)
+        _annotate(axes, label, (float(seconds), row.mean["retained"].value), taken)
     return figure
+
+
+def _annotate(axes: Axes, label: str, point: tuple[float, float], taken: list[Bbox]) -> None:
+    """To the right of `point`, and as far down as it takes to clear the labels in `taken`."""
+    x, y = axes.transData.transform(point) * 72 / axes.figure.dpi
+    drop = 0
+    while (box := Bbox.from_bounds(x + 6, y - drop, 4.6 * len(label), 9)).count_overlaps(taken):
+        drop += 2
+    taken.append(box)
+    line = {"arrowstyle": "-", "color": "0.7", "relpos": (0, 0.5), "shrinkA": 0} if drop else None
+    axes.annotate(
+        label, point, (6, -drop), textcoords="offset points", arrowprops=line, va="center", size=8
+    )
 
 
 def _score_range(summary: Summary) -> tuple[float, float]:

@@ -29,8 +29,10 @@ def interquartile_mean(values: np.ndarray) -> Estimate:
     return _estimate(np.sort(values)[middle].mean(), resampled, len(values))
 
 
-def difference(values: np.ndarray, baseline: np.ndarray) -> Estimate:
-    """Of the means. The two sets of seeds are resampled independently."""
+def difference(values: np.ndarray, baseline: np.ndarray, paired: bool) -> Estimate:
+    """Of the means. Unless they are `paired`, the two sets of seeds are resampled independently."""
+    if paired:
+        return mean(values - baseline)
     resampled = _resampled(values).mean(axis=1) - _resampled(baseline, stream=1).mean(axis=1)
     return _estimate(values.mean() - baseline.mean(), resampled, min(len(values), len(baseline)))
 

@@ -53,7 +53,9 @@ def _row(method: Method, baseline: Method | None) -> Row:
     values = {name: method.metric(name) for name in LABELS}
     differences = {}
     if baseline is not None and baseline is not method:
-        differences = {n: statistics.difference(v, baseline.metric(n)) for n, v in values.items()}
+        paired = method.seeds == baseline.seeds  # which fix the data and the first weights
+        for name, scores in values.items():
+            differences[name] = statistics.difference(scores, baseline.metric(name), paired)
     return Row(
         method,
         {name: statistics.mean(scores) for name, scores in values.items()},

@@ -22,7 +22,7 @@ def _sweeps(name: str) -> list[Sweep]:
     return [
         Sweep(f"{name}_baselines", f"{benchmark} learner={','.join(_WITHOUT_MEMORY)}", 20, 3),
         Sweep(f"{name}_replay", with_memory + ",".join(_WITH_MEMORY), 35, 3),
-        Sweep(f"{name}_gem", with_memory + "gem", 1600 if many else 190, 1),
+        Sweep(f"{name}_gem", with_memory + "gem", 550 if many else 190, 1),
     ]
 
 

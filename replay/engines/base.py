@@ -74,7 +74,10 @@ class Engine(ABC):
 
     @abstractmethod
     def gradient(self, *batches: Batch) -> Vector:
-        """The gradient of the batches' summed losses, with one forward pass each."""
+        """The gradient of the batches' summed losses, with one forward pass each.
+
+        Here and in `step`, a batch without rows adds nothing.
+        """
 
     @abstractmethod
     def apply(self, gradient: Vector) -> None:

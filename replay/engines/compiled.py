@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from everplay.replay.batch import Batch
+from everplay.replay.batch import Batch, with_rows
 from everplay.replay.engines import kernels, losses
 from everplay.replay.engines.base import Engine
 from everplay.replay.engines.layout import CHUNK, Layout, aligned_empty, aligned_zeros
@@ -90,7 +90,8 @@ class CompiledEngine(Engine):
 
     def gradient(self, *batches: Batch) -> np.ndarray:
         gradient = aligned_zeros(self._layout.size)
-        self._add_gradients(gradient, 1.0, batches, 0.0)
+        if batches := with_rows(batches):
+            self._add_gradients(gradient, 1.0, batches, 0.0)
         return gradient
 
     def apply(self, gradient: np.ndarray) -> None:
@@ -103,6 +104,8 @@ class CompiledEngine(Engine):
             kernels.sgd(*step, self._weights)
 
     def step(self, *batches: Batch, plus: np.ndarray | None = None) -> None:
+        if not (batches := with_rows(batches)):
+            return None if plus is None else self.apply(plus)
         loss = 0.0 if plus is None else self.latest_loss
         if self._adam or self.max_norm < math.inf or not _fit_together(batches):
             if plus is None:
@@ -115,6 +118,7 @@ class CompiledEngine(Engine):
             self._add_gradients(self._weights, -float(self.rate), batches, loss)
             if plus is not None:
                 self.apply(plus)
+        return None
 
     def step_each(self, batch: Batch) -> None:
         self._record_loss(self._pass(batch, kernels.STEP_EACH, self._weights, -float(self.rate)))
@@ -195,7 +199,7 @@ class CompiledEngine(Engine):
 
     def _checked_inputs(self, inputs: np.ndarray) -> np.ndarray:
         if inputs.ndim > 2:
-            inputs = inputs.reshape(len(inputs), -1)
+            inputs = inputs.reshape(len(inputs), -1 if len(inputs) else self._inputs)
         if inputs.ndim == 2 and inputs.shape[1] == self._inputs:
             return np.ascontiguousarray(inputs, _FLOAT)
         raise ValueError(

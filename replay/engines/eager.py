@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from everplay.replay.batch import Batch
+from everplay.replay.batch import Batch, with_rows
 from everplay.replay.engines.base import Engine
 from everplay.replay.engines.cuda import Graphs, repeatable, upload
 from everplay.replay.engines.support import is_capturable, is_plain_sgd, may_draw
@@ -79,6 +79,8 @@ class TorchEngine(Engine):
             return self.to_numpy(self.run(self._losses, batch, at))
 
     def gradient(self, *batches: Batch) -> Tensor:
+        if not (batches := with_rows(batches)):
+            return torch.zeros_like(self.snapshot())
         with self.drawing():
             joined = self.run(self._gradient_and_loss, *batches)
         self._keep_loss(joined[-1].clone())
@@ -90,6 +92,8 @@ class TorchEngine(Engine):
     def step(self, *batches: Batch, plus: Tensor | None = None) -> None:
         assert self.optimizer is not None
         earlier = self.latest_loss
+        if not (batches := with_rows(batches)):
+            return None if plus is None else self.apply(plus)
         if self._plain_sgd:
             rate = self._changeable_rate()
         elif self._graphs is None or self.optimizer.defaults.get("capturable"):

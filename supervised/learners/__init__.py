@@ -70,7 +70,7 @@ def make_learner(
     heads: Any = None,
     **settings: Any,
 ) -> Classifier:
-    """A learner that trains `module` in place, where it is or on `device`. See docs/streams.md."""
+    """A learner that trains `module` in place, where it is or on `device`. See docs/python.md."""
     if isinstance(method, str):
         check_choice("learner", method, LEARNERS)
     kind = LEARNERS[method] if isinstance(method, str) else method

@@ -23,7 +23,7 @@ class AsymmetricReplay:
     def update(self, learner: Learner, incoming: Slots) -> None:
         recalled = learner.recall(incoming, self.replayed)
         new = self.masked(learner, learner.batch(incoming), len(incoming))
-        learner.engine.step(new, *([learner.batch(recalled)] if len(recalled) else []))
+        learner.engine.step(new, learner.batch(recalled))
 
     def masked(self, learner: Learner, batch: Batch, incoming: int) -> Batch:
         """With the mask on its first `incoming` rows."""

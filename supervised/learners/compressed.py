@@ -12,7 +12,8 @@ from everplay.replay import Batch, Memory, Reservoir, Rows, Slots
 from everplay.replay.checks import number
 from everplay.replay.draws import draw
 from everplay.replay.mirror import Mirror
-from everplay.supervised.autoencoders import Autoencoder
+from everplay.supervised.augmentation import looks_like_images
+from everplay.supervised.autoencoders import Autoencoder, latent_shape
 from everplay.supervised.classifier import ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
 from everplay.supervised.learners.decoding import DecodingClassifier, divergence, entropy
@@ -28,6 +29,8 @@ class AERandom(Method):
     previews: int = number(4, 0)
     autoencode_incoming: bool = True
 
+    needs_pixels = True
+
     def build(self, module: nn.Module, setup: Setup) -> Classifier:
         return CompressedClassifier(module, self, setup)
 
@@ -38,6 +41,7 @@ class AEMIR(AERandom):
 
     candidates: int = number(500, 1)
     neighbours: int = number(10, 1)
+    virtual_rate: float = number(0.1, 0, above=True)
     search_rate: float = number(10.0, 0, above=True)
     kl_weight: float = number(20.0, 0)
     entropy_weight: float = number(1.0, 0)
@@ -54,6 +58,7 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
     """Replay decodes with the frozen autoencoder, so a `fresh` latent waits for the next one."""
 
     method: AERandom
+    allocates_slots = True
     _previewing = False
     _eligible: Slots | None = None
 
@@ -83,12 +88,15 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
 
     def _checked_inputs(self, x: Any) -> np.ndarray:
         inputs = super()._checked_inputs(x)
-        if inputs.ndim != 4:
+        if not looks_like_images(inputs.shape):
             raise ValueError(
                 f"{type(self.method).__name__} needs images as (rows, channels, height, width), "
-                f"not inputs of shape {inputs.shape}."
+                f"with 1 or 3 channels of at least 8×8, not inputs of shape {inputs.shape}."
             )
         return inputs
+
+    def _as_stored(self, rows: Rows) -> Rows:
+        return {"latent": np.empty((0, *latent_shape(rows["input"].shape[1:])), np.float16)}
 
     def _switch_task(self, task: int) -> None:
         self._previewing = True  # so that `_learn` settles
@@ -193,7 +201,7 @@ class CompressedMIRClassifier(CompressedClassifier):
             return candidates
         incoming = self.objective.labelled(self._inputs(images), rows)
         with self.engine.undisturbed():  # or sharp images would enter the running statistics
-            virtual = self.engine.lookahead(incoming, method.learning_rate)
+            virtual = self.engine.lookahead(incoming, method.virtual_rate)
         searched = self.engine.run(self._search, images, virtual)
         distances = torch.cdist(searched.flatten(1), self._stored(candidates).flatten(1))
         nearest = distances.topk(min(method.neighbours, len(candidates)), largest=False).indices

@@ -35,6 +35,8 @@ class Gen(Method):
     beta: float = number(1.0, 0)
     warm_up: int = number(1000, 1)
 
+    needs_pixels = True
+
     def build(self, module: nn.Module, setup: Setup) -> Classifier:
         return GenClassifier(module, self, setup)
 
@@ -184,7 +186,8 @@ class GenMIRClassifier(GenClassifier):
                 arguments = self._generator_gain, images, first, virtual
                 first = self._coder_engine.run(self._search, *arguments)
         if method.search_classifier:
-            virtual = self.engine.lookahead(for_module, rate)
+            with self.engine.undisturbed():
+                virtual = self.engine.lookahead(for_module, rate)
             second = self.engine.run(self._search, self._classifier_gain, images, second, virtual)
         return first, second
 

@@ -25,6 +25,7 @@ from everplay.supervised.method import Setup
 from everplay.supervised.trees import map_arrays, own_tensor
 
 _WINDOW = 100  # examples without a class, after which it counts as an old one
+_LEAST_INCOMING, _REPLAYED_PER_INCOMING = 10, 5
 _MOST_AVERAGED = 250  # batches, so that the average keeps up on an endless stream
 
 
@@ -48,7 +49,6 @@ class ERPlus(ERACE):
     averaging: float = number(0.05, 0, 1)
     balanced: bool = True
     masked: bool = True
-    decay: float = 0.0
 
     def eviction(self) -> Eviction:
         return ClassBalanced() if self.balanced else Reservoir()
@@ -70,19 +70,21 @@ class ERPlusClassifier(ACEClassifier):
     def _start_engine(self) -> None:
         super()._start_engine()
         self.window = _WINDOW if self.method.masked else np.iinfo(np.int64).max
-        self.averaged = copy.deepcopy(self.module)
+        self.averaged = copy.deepcopy(self.module).eval()
         self._average = make_engine(self.averaged, engine=self.setup.engine)
 
     def _outputs(self, inputs: np.ndarray) -> Array:
-        return self._average.outputs(self.objective.inputs(inputs))
+        engine = self._average if self._batches else self.engine  # weights may have been loaded
+        return engine.outputs(self.objective.inputs(inputs))
 
     def _learn(self, rows: Rows) -> None:
-        super()._learn(rows)
-        self._batches += 1
-        rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
-        if self.method.decay:
-            self.engine.shrink(self.method.decay)
-        self._average.follow(self.engine, rate, buffer_rate=rate)
+        """A large batch goes in parts, or it would get too few steps and outweigh its replay."""
+        size = max(self.method.replayed // _REPLAYED_PER_INCOMING, _LEAST_INCOMING)
+        for start in range(0, len(rows["label"]), size):
+            super()._learn({name: column[start : start + size] for name, column in rows.items()})
+            self._batches += 1
+            rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
+            self._average.follow(self.engine, rate, buffer_rate=rate)
 
     def _method_state(self) -> dict[str, Any]:
         average = {"averaged": self.averaged.state_dict(), "batches": self._batches}

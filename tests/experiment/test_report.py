@@ -52,7 +52,11 @@ def test_estimates_agree_with_scipy():
     for ours, samples, statistic in [
         (statistics.mean(a), (a,), np.mean),
         (statistics.interquartile_mean(a), (a,), lambda x, axis: stats.trim_mean(x, 0.25, axis)),
-        (statistics.difference(a, b), (a, b), lambda x, y, axis: x.mean(axis) - y.mean(axis)),
+        (
+            statistics.difference(a, b, False),
+            (a, b),
+            lambda x, y, axis: x.mean(axis) - y.mean(axis),
+        ),
         (np.ravel(statistics.band(a[:, None])), (a,), np.mean),
     ]:
         interval = stats.bootstrap(samples, statistic, method="percentile", rng=rng)
@@ -112,6 +116,16 @@ def test_names_stay_text(everplay, capsys):
         in Path("report/summary.tex").read_text()
     )
     assert r"=SUM(A1)\|50%\_\$\\x\$ \& \<b\>" in Path("report/summary.md").read_text()
+
+
+def test_methods_with_the_same_seeds_are_compared_seed_by_seed(everplay, capsys):
+    for seed, score in enumerate([1, 20, 50]):
+        write_run(f"dqn{seed}", score, seed)
+        write_run(f"own{seed}", score + 2, seed, "own", code="a+own file")
+    everplay("report", "runs")
+    row = retained()["flappy paper", "own"]
+    assert (row["difference_low"], row["difference_high"]) == ("2", "2")
+    assert "Different code" not in capsys.readouterr().out
 
 
 def test_the_baseline_can_be_chosen(everplay):

@@ -116,6 +116,14 @@ def test_tensors_and_bytes_are_taken_as_their_float_arrays():
     assert learners[1].predict(pixels[:0]).shape == (0,)
 
 
+def test_unscaled_pixels_are_refused_after_scaled_ones():
+    pixels = np.full((2, 2, 4), 200, np.uint8)
+    learner = trained(build("er", nn.Sequential(nn.Flatten(), *plain())), [(pixels, [0, 1])])
+    assert (learner.predict(pixels / 255) == learner.predict(pixels)).all()
+    with pytest.raises(ValueError, match="are float64 and reach 200"):
+        learner.predict(pixels * 1.0)
+
+
 def test_token_ids_and_double_precision_reach_the_module_as_they_are():
     module = nn.Sequential(
         nn.Embedding(300, 4, sparse=True), nn.Flatten(), nn.Linear(8, 2)
@@ -184,6 +192,7 @@ def test_a_bad_batch_is_named_and_changes_nothing(network, first, batch, words):
         ("er", {"rate": 1}, "no setting 'rate'. Choose from: learning_rate"),
         ("er", {"learning_rate": -1}, "learning_rate must be a number above 0"),
         ("er", {"memory_slots": 0}, "memory_slots must be a whole number of at least 1"),
+        ("er_plus", {"balanced": "false"}, "balanced must be True or False"),
         ("er", {"replay_from": "old"}, "all, past_tasks"),
         ("er", {"device": "cuda:99"}, "needs a GPU"),
         ("gem", {"task_count": None}, "needs task_count="),

@@ -186,6 +186,7 @@ def test_a_saved_state_carries_on_exactly(name, before):
     [
         ("gen", 2 * PATTERNS, "values from 0 to 1, not 0 to 2"),
         ("ae_mir", PATTERNS.reshape(4, 64), r"needs images as \(rows, channels"),
+        ("ae_random", PATTERNS.reshape(4, 8, 8, 1), "with 1 or 3 channels"),
     ],
 )
 def test_inputs_that_cannot_be_decoded_are_refused(name, x, words):

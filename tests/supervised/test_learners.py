@@ -235,3 +235,50 @@ def test_der_pp_holds_on_to_the_logits_from_insertion(engine):
         kept.append((x, y, logits))
         descend(net, loss)
     assert_same(learner, net)
+
+
+@both_engines
+def test_er_plus_takes_one_mean_masks_long_absent_classes_and_averages(engine):
+    settings = {"iterations": 1, "replayed": 500, "averaging": 1}
+    learner, net = pair("er_plus", engine=engine, **settings)
+    batches = [data(seed, 60, labels) for seed, labels in enumerate(([0, 1], [2], [3]))]
+    trail = []
+    for index, batch in enumerate(batches):
+        learner.observe(*batch)
+        x, y = (torch.cat(parts) for parts in zip(*batches[: index + 1], strict=True))
+        hidden = torch.zeros(len(y), 4)
+        hidden[120:, :2] = torch.inf  # only the third batch comes over 100 examples after them
+        descend(net, cross_entropy(net(x) - hidden, y))
+        trail.append(flat(net))
+    assert_same(learner, net)
+    set_weights(net, sum(trail) / 3)
+    torch.testing.assert_close(flat(learner.averaged), flat(net))
+    assert learner.predict(x).equal(net(x).argmax(1)) and not learner.averaged.training
+
+
+def test_er_plus_learns_from_a_large_batch_as_from_its_parts():
+    (whole, _), (by_parts, _), (x, y) = pair("er_plus"), pair("er_plus"), data(0, 128)
+    whole.observe(x, y)
+    for part in zip(x.split(10), y.split(10), strict=True):
+        by_parts.observe(*part)
+    assert flat(whole.averaged).equal(flat(by_parts.averaged))
+
+
+def test_er_plus_predicts_with_weights_loaded_before_it_trains():
+    learner, net = pair("er_plus")
+    set_weights(net, -3 * flat(net))
+    learner.module.load_state_dict(net.state_dict())
+    assert learner.predict(data(0, 50)[0]).equal(net(data(0, 50)[0]).argmax(1))
+
+
+@both_engines
+def test_a_batch_without_rows_adds_nothing(engine):
+    learner, net = pair("online", engine=engine)
+    x, y = data(0)
+    batch = learner.objective.batch({"input": x.numpy(), "label": y.numpy()})
+    empty = batch.part(slice(0))
+    learner.engine.step(empty)
+    learner.engine.step(empty, batch, empty)
+    descend(net, loss_on(net, x, y))
+    assert_same(learner, net)
+    assert not learner.engine.gradient(empty).any()
