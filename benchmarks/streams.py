@@ -1,6 +1,8 @@
-"""Classifiers beside their peers, on one thread. PEERS names the peers' own Python:
+"""Classifiers beside their peers, on one thread. PEERS names the peers' own Python.
 
-python -m venv peers && peers/bin/pip install -r benchmarks/peers/requirements.txt
+That is 3.14, since Avalanche needs proxsuite, which has no build for 3.15.
+
+python3.14 -m venv peers && peers/bin/pip install -r benchmarks/peers/requirements.txt
 PEERS=$PWD/peers/bin/python python benchmarks/streams.py
 """
 
