@@ -3,16 +3,14 @@
 import dataclasses
 from collections.abc import Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import torch
 
 from everplay.agents.settings import DQNSettings
 from everplay.replay.checks import check_number
-
-if TYPE_CHECKING:
-    from everplay.agents.base import ReplayDQN
+lazy from everplay.agents.base import ReplayDQN
 
 _OWN_MEMORY = "the agent's class chooses its memory; see buffer_size, n_steps and shared_frames"
 _BUILT_IN = ("gamma", "n_steps", "buffer_size", "recent_share", "shared_frames", "averaging")
@@ -24,7 +22,7 @@ _REFUSED = {
 
 
 def check_arguments(
-    agent: type["ReplayDQN"],
+    agent: type[ReplayDQN],
     policy: str | type[Any],
     policy_kwargs: Mapping[str, Any],
     seed: int | None,
@@ -63,7 +61,7 @@ def check_arguments(
     return agent.settings_class(**settings)
 
 
-def check_loaded(agent: "ReplayDQN") -> None:
+def check_loaded(agent: ReplayDQN) -> None:
     """SB3's `load` takes any file's settings, whichever class saved it."""
     if "exploration_schedule" in vars(agent) or agent.method != agent.settings_class.__name__:
         raise ValueError(

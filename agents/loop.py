@@ -1,7 +1,7 @@
 """The training loop: act, step, store, update. It replaces SB3's, which is several times slower."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -14,9 +14,7 @@ from everplay.agents.policy import first_value
 from everplay.agents.stepping import stepper
 from everplay.replay import Learner, Slots
 from everplay.replay.mirror import Mirror
-
-if TYPE_CHECKING:
-    from everplay.agents.base import ReplayDQN
+lazy from everplay.agents.base import ReplayDQN
 
 # SB3 writes logs only when episodes end, which a good agent's may never do.
 _FRAMES_BETWEEN_LOGS = 10_000
@@ -27,7 +25,7 @@ _SLOW_RATE, _GATHERED_UPDATES = 0.001, 10
 class TrainingLoop:
     """One call of `learn`. All that outlasts it lives on the agent."""
 
-    def __init__(self, agent: "ReplayDQN", networks: Networks, log_interval: int | None) -> None:
+    def __init__(self, agent: ReplayDQN, networks: Networks, log_interval: int | None) -> None:
         assert agent.env is not None
         self.agent, self.networks, self.log_interval = agent, networks, log_interval
         self.buffer, self.normalizer = agent.replay_buffer, agent.get_vec_normalize_env()

@@ -2,14 +2,12 @@
 
 from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from everplay.agents.reward_scale import ReturnPeak
-
-if TYPE_CHECKING:
-    from everplay.agents.base import ReplayDQN
+lazy from everplay.agents.base import ReplayDQN
 
 # Names in a checkpoint, and the attributes that they stand for, some of them private to SB3.
 _ATTRIBUTES = {
@@ -26,7 +24,7 @@ _ATTRIBUTES = {
 }
 
 
-def agent_state(agent: "ReplayDQN") -> dict[str, Any]:
+def agent_state(agent: ReplayDQN) -> dict[str, Any]:
     moments = agent.policy.optimizer.state_dict()["state"]
     return {name: getattr(agent, attribute) for name, attribute in _ATTRIBUTES.items()} | {
         "policy": _arrays(agent.policy.state_dict()),
@@ -39,7 +37,7 @@ def agent_state(agent: "ReplayDQN") -> dict[str, Any]:
     }
 
 
-def restore_agent(agent: "ReplayDQN", state: Mapping[str, Any]) -> None:
+def restore_agent(agent: ReplayDQN, state: Mapping[str, Any]) -> None:
     for name, attribute in _ATTRIBUTES.items():
         setattr(agent, attribute, state[name])
     agent.policy.load_state_dict(_tensors(state["policy"]))

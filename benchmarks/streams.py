@@ -11,13 +11,13 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-import eager
+import eager_learners
 import numpy as np
 import psutil
 import torch
 from measure import command, main, medians, peak_megabytes, seconds, show
 
-from everplay.supervised import make_learner
+from everplay.supervised import LEARNERS, make_learner
 from everplay.supervised.benchmark import Benchmark
 from everplay.supervised.data import load_dataset
 from everplay.supervised.networks import glorot_mlp
@@ -50,11 +50,10 @@ def eager_mer(x: np.ndarray, y: np.ndarray, examples: int = 10) -> float:
         torch.tensor(x) / 255,
         torch.tensor(y),
     )
-    rate, within_rate, replayed, batches = MER.values()
     stored = inputs[:SLOTS], labels[:SLOTS]
-    learner = eager.MER(network, *stored, rate, replayed, batches=batches, within_rate=within_rate)
+    learner = eager_learners.MER(network, LEARNERS["mer"](**MER, distinct=False), *stored)
     rest = range(SLOTS, SLOTS + examples)
-    return seconds(lambda: [learner.observe(inputs[[i]], labels[[i]]) for i in rest]) / examples
+    return seconds(lambda: [learner.observe(inputs[[i]], labels[[i]], 0) for i in rest]) / examples
 
 
 def mer() -> None:

@@ -1,7 +1,7 @@
 """The games as Gymnasium environments."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -9,9 +9,8 @@ import numpy as np
 from everplay.envs import physics
 from everplay.envs.arcade import Arcade
 from everplay.envs.games import Catcher, FlappyBird, Game
-
-if TYPE_CHECKING:
-    from everplay.envs.window import Window
+lazy from everplay.envs.drawing import draw, to_array
+lazy from everplay.envs.window import Window
 
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 RENDER_MODES = ("human", "rgb_array")
@@ -77,12 +76,8 @@ class GameEnv(gym.Env[np.ndarray, Any]):
             return None
         picture = self.picture()
         if self.render_mode == "rgb_array":
-            from everplay.envs.drawing import to_array
-
             return to_array(picture)
         if self._window is None:
-            from everplay.envs.window import Window
-
             self._window = Window(f"everplay: {self.kind.__name__}", picture.get_size())
         self._window.show(picture)
         self._window.pressed_keys()
@@ -91,7 +86,6 @@ class GameEnv(gym.Env[np.ndarray, Any]):
 
     def picture(self) -> Any:
         """The screen as a pygame surface, whatever the render mode."""
-        from everplay.envs.drawing import draw
 
         return draw(self.game, self._arcade.rows[0])
 

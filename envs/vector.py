@@ -11,6 +11,7 @@ from everplay.envs import physics
 from everplay.envs.arcade import Arcade
 from everplay.envs.games import Catcher, FlappyBird, Game
 from everplay.envs.single import make_game
+lazy from everplay.envs.drawing import draw, to_array
 
 
 class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -79,7 +80,6 @@ class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        from everplay.envs.drawing import draw, to_array
 
         return tuple(to_array(draw(self.game, row)) for row in self._arcade.rows)
 

@@ -7,7 +7,7 @@ import pkgutil
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -15,7 +15,6 @@ from omegaconf.errors import OmegaConfBaseException
 from everplay.experiment.errors import UserError
 
 Config = dict[str, Any]
-_T = TypeVar("_T")
 
 # These cannot change a result, so they may differ on resuming and between pooled runs.
 FREE_SETTINGS = ("out", "resume", "config_dir", "data_dir", "render", "checkpoint_seconds")
@@ -132,7 +131,7 @@ def _converted(kind: Any, value: Any, name: str) -> Any:
     return plain["value"]
 
 
-def imported(path: str, base: type[_T]) -> type[_T]:
+def imported[T](path: str, base: type[T]) -> type[T]:
     """The subclass of `base` that a config names."""
     try:
         found = pkgutil.resolve_name(path)

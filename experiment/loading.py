@@ -3,35 +3,33 @@
 import warnings
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from everplay.experiment.checkpoint import load_checkpoint
 from everplay.experiment.config import GAMES, STREAMS, Config, Kind, kind_of
 from everplay.experiment.errors import UserError
 from everplay.experiment.folder import CONFIG, holds_run, read_config
 from everplay.experiment.training import Training, build_training, resolve
-
-if TYPE_CHECKING:
-    from everplay.agents import ReplayDQN
-    from everplay.experiment.game_training import GameTraining
-    from everplay.experiment.stream_training import StreamTraining
-    from everplay.supervised import Classifier
+lazy from everplay.agents import ReplayDQN
+lazy from everplay.experiment.game_training import GameTraining
+lazy from everplay.experiment.stream_training import StreamTraining
+lazy from everplay.supervised import Classifier
 
 
-def load_agent(run: str | PathLike[str], device: str = "auto") -> "ReplayDQN":
+def load_agent(run: str | PathLike[str], device: str = "auto") -> ReplayDQN:
     """The agent at the run's latest checkpoint, with its memory and on its task sequence."""
     return load_run(Path(run), device)[1].agent
 
 
 def load_learner(
     run: str | PathLike[str], device: str = "auto", data_dir: str | PathLike[str] | None = None
-) -> "Classifier":
+) -> Classifier:
     """The classifier at the run's latest checkpoint, with its memory. It needs the run's data."""
     moved = {"data_dir": str(data_dir)} if data_dir else {}
     return cast("StreamTraining", _load(Path(run), STREAMS, device=device, **moved)[1]).learner
 
 
-def load_run(folder: Path, device: str = "auto") -> tuple[Config, "GameTraining"]:
+def load_run(folder: Path, device: str = "auto") -> tuple[Config, GameTraining]:
     config, training = _load(folder, GAMES, device=device)
     return config, cast("GameTraining", training)
 

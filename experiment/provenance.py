@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 import torch
+lazy from llvmlite.binding import get_host_cpu_name
 
 _ROOT = Path(__file__).parent.parent
 _SOURCES = ("agents", "configs", "envs", "experiment", "replay", "supervised")
@@ -59,6 +60,5 @@ def versions(device: torch.device) -> dict[str, Any]:
 
 
 def processor() -> str:
-    from llvmlite.binding import get_host_cpu_name
 
     return str(get_host_cpu_name())

@@ -21,6 +21,8 @@ from everplay.experiment.results import RESULTS, Results, read_results, write_re
 from everplay.experiment.signals import stop_requests
 from everplay.experiment.terminal import notify, progress_bar
 from everplay.experiment.training import Training, build_training
+lazy from everplay.experiment.game_training import GameTraining
+lazy from everplay.experiment.viewer.live import LiveView
 
 _SECONDS_BETWEEN_CHECKS = 0.1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -42,9 +44,6 @@ def execute(
     with ExitStack() as stack:
         extras = []
         if config.get("render"):
-            from everplay.experiment.game_training import GameTraining
-            from everplay.experiment.viewer.live import LiveView
-
             assert isinstance(training, GameTraining)
             extras.append(stack.enter_context(closing(LiveView(config, training))).refresh)
         stack.enter_context(claim(folder))
@@ -75,6 +74,7 @@ def resume_argument(folder: Path) -> str:
 
 def _train(config: Config, training: Training, between_updates: Callable[[], None]) -> None:
     torch.set_num_threads(config["threads"])
+    torch.backends.cudnn.deterministic = True  # for exact resume on a GPU
     _keep_freed_memory()
     try:
         training.train(between_updates)

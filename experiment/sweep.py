@@ -19,6 +19,8 @@ from everplay.experiment.folder import RUNS, folder_in_sweep
 from everplay.experiment.results import RESULTS
 from everplay.experiment.signals import stop_requests
 from everplay.experiment.terminal import notify
+lazy from everplay.experiment.run import execute
+lazy from everplay.experiment.training import resolve
 
 _IDLE_SECONDS = 30
 _AGAIN = "The same command skips the finished runs and resumes the rest."
@@ -85,8 +87,6 @@ def _attempt_apart(config: Config, label: str, launch: Launch) -> bool:
 
 
 def _attempt(given: Config, label: str, launch: Launch | None) -> bool:
-    from everplay.experiment.run import execute
-    from everplay.experiment.training import resolve
 
     try:
         config = resolve(given)

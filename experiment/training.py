@@ -9,6 +9,9 @@ import torch
 from everplay.experiment.config import STREAMS, Config, kind_of, typed
 from everplay.experiment.curves import Curves
 from everplay.experiment.errors import UserError
+lazy from everplay.experiment.game_training import GameTraining, resolve_game
+lazy from everplay.experiment.stream_config import resolve_stream
+lazy from everplay.experiment.stream_training import StreamTraining
 
 
 class Training(Protocol):
@@ -58,19 +61,13 @@ def resolve(config: Config) -> Config:
     if config["config_dir"] and config["config_dir"] not in sys.path:
         sys.path.append(config["config_dir"])
     if kind is STREAMS:
-        from everplay.experiment.stream_config import resolve_stream
-
         return resolve_stream(config)
-    from everplay.experiment.game_training import resolve_game
 
     return resolve_game(config)
 
 
 def build_training(config: Config) -> Training:
     if kind_of(config) is STREAMS:
-        from everplay.experiment.stream_training import StreamTraining
-
         return StreamTraining(config)
-    from everplay.experiment.game_training import GameTraining
 
     return GameTraining(config)

@@ -16,13 +16,13 @@ Rows = dict[str, Array]
 class Batch(NamedTuple):
     """Its loss is the mean over the rows of `weights` × `loss(outputs, batch)`."""
 
-    loss: Callable[[torch.Tensor, "Batch"], torch.Tensor]
+    loss: Callable[[torch.Tensor, Batch], torch.Tensor]
     inputs: Array
     labels: Array | None = None
     targets: Array | None = None
     weights: Array | None = None
 
-    def part(self, rows: slice) -> "Batch":
+    def part(self, rows: slice) -> Batch:
         loss, inputs, labels, targets, weights = self
         return Batch(
             loss,

@@ -2,16 +2,15 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from everplay.replay.memory import Memory
+lazy from everplay.replay.memory import Memory
 
 
 class Eviction(Protocol):
-    def victim(self, memory: "Memory", incoming: int) -> int | None:
+    def victim(self, memory: Memory, incoming: int) -> int | None:
         """The slot to overwrite with the row in slot `incoming`, or None to reject that row.
 
         Called only on a full memory. `memory.offered` does not count the row yet.
@@ -21,14 +20,14 @@ class Eviction(Protocol):
 class Fifo:
     """The oldest row leaves."""
 
-    def victim(self, memory: "Memory", incoming: int) -> int | None:
+    def victim(self, memory: Memory, incoming: int) -> int | None:
         return memory.offered % memory.capacity
 
 
 class Reservoir:
     """Every row of the stream is equally likely to stay (Riemer et al. 2019, Algorithm 3)."""
 
-    def victim(self, memory: "Memory", incoming: int) -> int | None:
+    def victim(self, memory: Memory, incoming: int) -> int | None:
         slot = int(memory.rng.random() * (memory.offered + 1))
         return slot if slot < memory.capacity else None
 
@@ -39,7 +38,7 @@ class RecentAndReservoir:
 
     share: float
 
-    def victim(self, memory: "Memory", incoming: int) -> int | None:
+    def victim(self, memory: Memory, incoming: int) -> int | None:
         recent = max(round(self.share * memory.capacity), 1)
         reservoir = memory.capacity - recent
         oldest = reservoir + (memory.offered - memory.capacity) % recent
@@ -58,7 +57,7 @@ class ClassBalanced:
 
     by: str = "label"
 
-    def victim(self, memory: "Memory", incoming: int) -> int | None:
+    def victim(self, memory: Memory, incoming: int) -> int | None:
         if memory.index is None:
             memory.index = self._heaps(memory)
         heaps, label = memory.index, memory.columns[self.by][incoming].item()
@@ -74,7 +73,7 @@ class ClassBalanced:
         heapq.heappush(own, (lot, slot))
         return slot
 
-    def _heaps(self, memory: "Memory") -> dict[int, list[tuple[float, int]]]:
+    def _heaps(self, memory: Memory) -> dict[int, list[tuple[float, int]]]:
         memory.add_columns_for({"lot": np.empty(0)})
         lots, heaps = memory.columns["lot"][: memory.size], dict[int, list[tuple[float, int]]]()
         lots[lots == 0] = 1 - memory.rng.random(np.count_nonzero(lots == 0))

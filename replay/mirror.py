@@ -7,8 +7,8 @@ import torch
 
 from everplay.replay.batch import Rows
 from everplay.replay.draws import Slots
-from everplay.replay.engines.cuda import upload
 from everplay.replay.memory import Memory
+from everplay.replay.upload import upload
 
 _BYTES_AT_ONCE = 2**26
 
@@ -28,7 +28,7 @@ class Mirror:
         if memory.written:
             self._send(np.fromiter(memory.written, np.int64))
             memory.written.clear()
-        places = upload(slots, self._device)
+        places = upload(slots.copy(), self._device)  # torch refuses a reversed view
         return {
             name: self._copies[name].index_select(0, places)
             if name in self._copies

@@ -1,20 +1,18 @@
 """Which stored rows are replayed."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from everplay.replay.draws import Slots, draw
 from everplay.replay.memory import Column
-
-if TYPE_CHECKING:
-    from everplay.replay.learner import Learner
+lazy from everplay.replay.learner import Learner
 
 
 class Retrieval(Protocol):
     def select(
-        self, learner: "Learner", incoming: Slots, count: int, eligible: Slots | None
+        self, learner: Learner, incoming: Slots, count: int, eligible: Slots | None
     ) -> Slots:
         """Up to `count` slots to replay with `incoming`, out of `eligible` or else all stored."""
 
@@ -26,7 +24,7 @@ class Uniform:
     distinct: bool = False
 
     def select(
-        self, learner: "Learner", incoming: Slots, count: int, eligible: Slots | None
+        self, learner: Learner, incoming: Slots, count: int, eligible: Slots | None
     ) -> Slots:
         if eligible is None:
             return draw(learner.rng, learner.memory.size, count, self.distinct)
@@ -49,7 +47,7 @@ class MaximallyInterfered:
     against_best: bool = False
 
     def select(
-        self, learner: "Learner", incoming: Slots, count: int, eligible: Slots | None
+        self, learner: Learner, incoming: Slots, count: int, eligible: Slots | None
     ) -> Slots:
         slots = _CANDIDATES.select(learner, incoming, self.candidates, eligible)
         if len(slots) <= count or not len(incoming):

@@ -1,20 +1,18 @@
 """How the weights change when rows arrive. Algorithm numbers are those of Riemer et al. 2019."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from everplay.replay.batch import Batch
 from everplay.replay.draws import Slots
 from everplay.replay.engines import Engine
-
-if TYPE_CHECKING:
-    from everplay.replay.learner import Learner
+lazy from everplay.replay.learner import Learner
 
 
 class UpdateRule(Protocol):
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         """Train on the rows in `incoming`, if any, and on whatever the rule recalls."""
 
 
@@ -28,7 +26,7 @@ class ExperienceReplay:
     replayed: int
     separate_means: bool = False
 
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         recalled = learner.recall(incoming, self.replayed)
         if not self.separate_means:
             learner.engine.step(learner.batch(np.concatenate((incoming, recalled))))
@@ -45,7 +43,7 @@ class GroupedReplay:
     replayed: int
     by: str
 
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         slots = np.concatenate((incoming, learner.recall(incoming, self.replayed)))
         groups = learner.memory.columns[self.by][slots]
         _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -62,7 +60,7 @@ class MetaExperienceReplay:
     within_rate: float = 0.3
     across_rate: float = 1.0
 
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         engine = learner.engine
         before_all = engine.snapshot() if self.across_rate != 1 else None
         for _ in range(self.batches):
@@ -79,7 +77,7 @@ class OneBatchMER:
     replayed: int
     across_rate: float
 
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         slots = np.concatenate((learner.recall(incoming, self.replayed), incoming))
         _reptile(learner.engine, learner.batch(slots), self.across_rate)
 
@@ -92,7 +90,7 @@ class BoostedMER:
     across_rate: float
     boost: float
 
-    def update(self, learner: "Learner", incoming: Slots) -> None:
+    def update(self, learner: Learner, incoming: Slots) -> None:
         recalled = learner.recall(incoming, self.replayed)
         place = int(learner.rng.random() * (len(recalled) + 1))
         slots = np.concatenate((recalled[:place], incoming, recalled[place:]))
@@ -108,6 +106,6 @@ def _reptile(engine: Engine, batch: Batch, rate: float) -> None:
     engine.move_toward(start, 1 - rate)
 
 
-def _weighted(learner: "Learner", slots: Slots, weights: np.ndarray) -> Batch:
+def _weighted(learner: Learner, slots: Slots, weights: np.ndarray) -> Batch:
     batch, factors = learner.batch(slots), learner.engine.asarray(weights)
     return batch._replace(weights=factors * (1 if batch.weights is None else batch.weights))

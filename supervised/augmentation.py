@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from everplay.replay.engines.cuda import upload
+from everplay.replay.upload import upload
 
 _CROP, _SHIFT = 1 / 8, 1 / 14  # of the side
 _TURN, _ZOOM = np.radians(15), 0.15

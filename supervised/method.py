@@ -1,16 +1,14 @@
 """What defines a classifier besides its module: its method's settings, and its surroundings."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from torch import nn
 
 from everplay.replay.checks import check_choice, check_numbers, number
 from everplay.supervised.augmentation import AUGMENTATIONS
-
-if TYPE_CHECKING:
-    from everplay.supervised.classifier import Classifier
+lazy from everplay.supervised.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -44,5 +42,5 @@ class Method:
         check_numbers(self)
         check_choice("augment", self.augment, AUGMENTATIONS)
 
-    def build(self, module: nn.Module, setup: Setup) -> "Classifier":
+    def build(self, module: nn.Module, setup: Setup) -> Classifier:
         raise NotImplementedError

@@ -110,7 +110,7 @@ def _normalised_convolution(inputs: int, outputs: int, size: int, stride: int) -
 
 def channels_last(*layers: nn.Module) -> nn.Module:
     network = nn.Sequential(*layers)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     return network
 
 

@@ -34,7 +34,7 @@ class Classification:
         self.columns: tuple[str, ...] = ("input", "label") + ("task",) * (self.heads is not None)
         self._pixel_scale = np.float32(self.black), np.float32((1 - self.black) / 255)
         self._dtype = next(self.engine.module.parameters()).dtype
-        self._on_gpu = self.engine.device.type == "cuda"
+        self._on_gpu = self.engine.device.type != "cpu"
 
     def inputs(self, values: Array) -> Array:
         if self._on_gpu:

@@ -3,6 +3,8 @@
 import argparse
 
 from everplay.experiment.errors import UserError
+lazy from everplay.envs.single import CatcherEnv, FlappyBirdEnv
+lazy from everplay.experiment.viewer.play import play
 
 
 def main(arguments: list[str]) -> None:
@@ -13,9 +15,6 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--controls", type=int, help="0 to 5: a mapping from tasks=controls")
     parser.add_argument("--seed", type=int)
     options = vars(parser.parse_args(arguments))
-
-    from everplay.envs.single import CatcherEnv, FlappyBirdEnv
-    from everplay.experiment.viewer.play import play
 
     kind, seed = (
         CatcherEnv if options.pop("game") == "catcher" else FlappyBirdEnv,

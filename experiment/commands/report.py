@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+lazy from everplay.experiment.report.writer import report
+
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
@@ -13,7 +15,5 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--baseline", metavar="METHOD", help="to subtract; default: dqn or online")
     parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png", help="of plots")
     options = parser.parse_intermixed_args(arguments)
-
-    from everplay.experiment.report.writer import report
 
     report(options.folders, options.out, options.baseline, options.format)

@@ -18,6 +18,8 @@ from everplay.experiment.errors import UserError
 from everplay.experiment.folder import fresh_folder, read_config
 from everplay.experiment.sweep import Launch, launching, run_job
 from everplay.experiment.terminal import print_results
+lazy from everplay.experiment.run import execute
+lazy from everplay.experiment.training import resolve
 
 _EPILOG = """\
 games:
@@ -96,8 +98,6 @@ def _job(launch: Launch | None, config: Config, job: composition.Job) -> None:
 
 
 def _train(given: Config, resumed: Path | None) -> None:
-    from everplay.experiment.run import execute
-    from everplay.experiment.training import resolve
 
     config = resolve(given)
     out = config["out"]
@@ -116,7 +116,7 @@ def _resume(folder: Path, given: dict[str, str]) -> None:
     for name, text in given.items():
         try:
             parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
-        except (yaml.YAMLError, OmegaConfBaseException):
+        except yaml.YAMLError, OmegaConfBaseException:
             raise UserError(f"Cannot read the value in {name}={text}.") from None
         own = saved.get(f"{name}.name", saved.get(name))
         if name in (*FREE_SETTINGS, "device"):

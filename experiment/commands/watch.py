@@ -3,7 +3,12 @@
 import argparse
 from pathlib import Path
 
+lazy import torch
+
 from everplay.experiment.errors import UserError
+lazy from everplay.experiment.loading import load_run
+lazy from everplay.experiment.viewer.player import Player
+lazy from everplay.experiment.viewer.watch import record, watch
 
 _DEFAULT_RECORDING, _LONGEST_RECORDING = 300, 3000
 
@@ -26,12 +31,6 @@ def main(arguments: list[str]) -> None:
         raise UserError(f"--record writes a GIF, so {options.record} should end in .gif.")
     if options.record and (options.frames or 0) > _LONGEST_RECORDING:
         raise UserError(f"A recording has at most {_LONGEST_RECORDING} frames.")
-
-    import torch
-
-    from everplay.experiment.loading import load_run
-    from everplay.experiment.viewer.player import Player
-    from everplay.experiment.viewer.watch import record, watch
 
     torch.set_num_threads(1)
     players = []

@@ -83,12 +83,9 @@ class Engine(ABC):
     def apply(self, gradient: Vector) -> None:
         """One step of the optimiser."""
 
+    @abstractmethod
     def step(self, *batches: Batch, plus: Vector | None = None) -> None:
         """`apply` the batches' `gradient`, `plus` the latest one, whose loss then counts too."""
-        earlier, gradient = self.latest_loss, self.gradient(*batches)
-        if plus is not None:
-            gradient, self.latest_loss = plus + gradient, earlier + self.latest_loss
-        self.apply(gradient)
 
     @abstractmethod
     def step_each(self, batch: Batch) -> None:
@@ -131,7 +128,7 @@ class Engine(ABC):
         finally:
             self.latest_loss = loss
 
-    def follow(self, leader: "Engine", rate: float, buffer_rate: float = 1.0) -> None:
+    def follow(self, leader: Engine, rate: float, buffer_rate: float = 1.0) -> None:
         """Move toward a twin's weights and buffers, as target networks and averages do."""
         self.move_toward(leader.weights, rate)
 

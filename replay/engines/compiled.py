@@ -105,7 +105,9 @@ class CompiledEngine(Engine):
 
     def step(self, *batches: Batch, plus: np.ndarray | None = None) -> None:
         if not (batches := with_rows(batches)):
-            return None if plus is None else self.apply(plus)
+            if plus is not None:
+                self.apply(plus)
+            return
         loss = 0.0 if plus is None else self.latest_loss
         if self._adam or self.max_norm < math.inf or not _fit_together(batches):
             if plus is None:
@@ -118,7 +120,6 @@ class CompiledEngine(Engine):
             self._add_gradients(self._weights, -float(self.rate), batches, loss)
             if plus is not None:
                 self.apply(plus)
-        return None
 
     def step_each(self, batch: Batch) -> None:
         self._record_loss(self._pass(batch, kernels.STEP_EACH, self._weights, -float(self.rate)))

@@ -1,9 +1,8 @@
 """The torch engine: any module, loss and device. It defines what the compiled one must give."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +11,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from everplay.replay.batch import Batch, with_rows
 from everplay.replay.engines.base import Engine
-from everplay.replay.engines.cuda import Graphs, repeatable, upload
-from everplay.replay.engines.support import is_capturable, is_plain_sgd, may_draw
+from everplay.replay.engines.support import is_plain_sgd, may_draw
 from everplay.replay.seeding import seeded
+from everplay.replay.upload import upload
 
 _LOSSES_BETWEEN_CHECKS = 1000  # on a GPU, where reading one makes the host wait
 
@@ -54,8 +53,7 @@ class TorchEngine(Engine):
         self._plain_sgd = is_plain_sgd(self.optimizer, self._trained)
         self._draws = may_draw(self.module)
         self.device = self._parameters[0].device
-        self._on_gpu = self.device.type == "cuda"
-        self._graphs = Graphs(self.device) if self._on_gpu and is_capturable(self.module) else None
+        self._on_gpu = self.device.type != "cpu"
         self.latest_loss = 0.0
 
     def asarray(self, values: np.ndarray | Tensor) -> Tensor:
@@ -64,57 +62,60 @@ class TorchEngine(Engine):
     def to_numpy(self, values: Tensor) -> np.ndarray:
         return values.numpy(force=True)
 
+    @torch.no_grad()
     def outputs(self, inputs: Tensor, at: Tensor | None = None) -> Tensor:
-        return self.run(self._outputs, False, inputs, at)
+        return self.forward(inputs, at, training=False)
 
-    def training_outputs(self, inputs: Tensor) -> Tensor:
+    @torch.no_grad()
+    def training_outputs(self, inputs: Tensor, at: Tensor | None = None) -> Tensor:
         with self.drawing():
-            return self.run(self._outputs, True, inputs, None)
+            return self.forward(inputs, at, training=True)
 
     def max_outputs(self, inputs: Tensor) -> Tensor:
         return self.outputs(inputs).amax(dim=1)
 
     def losses(self, batch: Batch, at: Tensor | None = None) -> np.ndarray:
-        with self.drawing():
-            return self.to_numpy(self.run(self._losses, batch, at))
+        return self.to_numpy(batch.loss(self.training_outputs(batch.inputs, at), batch))
 
     def gradient(self, *batches: Batch) -> Tensor:
         if not (batches := with_rows(batches)):
             return torch.zeros_like(self.snapshot())
         with self.drawing():
-            joined = self.run(self._gradient_and_loss, *batches)
-        self._keep_loss(joined[-1].clone())
-        return joined[:-1]
+            by_weight = dict(zip(self._trained, self._gradients(batches), strict=True))
+        return self._flatten(
+            [by_weight[p] if p.requires_grad else torch.zeros_like(p) for p in self._parameters]
+        )
 
     def apply(self, gradient: Tensor) -> None:
-        self._update(self._trained_parts(gradient), self.rate)
+        self._update(self._trained_parts(gradient))
 
     def step(self, *batches: Batch, plus: Tensor | None = None) -> None:
-        assert self.optimizer is not None
-        earlier = self.latest_loss
-        if not (batches := with_rows(batches)):
-            return None if plus is None else self.apply(plus)
-        if self._plain_sgd:
-            rate = self._changeable_rate()
-        elif self._graphs is None or self.optimizer.defaults.get("capturable"):
-            rate = self.rate
-        else:
-            return super().step(*batches, plus=plus)
-        with self.drawing():
-            loss = self.run(self._step, rate, plus, *batches)
-        return self._keep_loss(loss if plus is None else earlier + loss)
+        if batches := with_rows(batches):
+            earlier = self.latest_loss
+            with self.drawing():
+                gradients = self._gradients(batches)
+            if plus is not None:
+                gradients = list(torch._foreach_add(self._trained_parts(plus), gradients))
+                self.latest_loss = earlier + self.latest_loss
+            self._update(gradients)
+        elif plus is not None:
+            self.apply(plus)
 
     def step_each(self, batch: Batch) -> None:
-        count, rate = len(batch.inputs), self._changeable_rate()
+        count, summed = len(batch.inputs), 0.0
         with self.drawing():
             if self._norms and count > 1:
-                self.run(self._outputs, True, batch.inputs, None)
-            rows = (batch.part(slice(row, row + 1)) for row in range(count))
-            losses = [self.run(self._step_row, rate, row) for row in rows]
-        self._keep_loss(torch.stack(losses).mean())
+                with torch.no_grad():
+                    self.forward(batch.inputs, training=True)
+            for row in range(count):
+                self._descend(self._gradients([batch.part(slice(row, row + 1))]))
+                summed = summed + self.latest_loss
+        self.latest_loss = summed / count
 
     def stepped(self, gradient: Tensor, rate: float) -> Tensor:
-        return self.run(self._stepped, gradient, rate)
+        if self.max_norm < math.inf:
+            gradient = gradient * self._clip([gradient])
+        return self.snapshot().sub_(gradient, alpha=rate)
 
     @property
     def weights(self) -> Tensor:
@@ -157,15 +158,6 @@ class TorchEngine(Engine):
             else:
                 torch._foreach_copy_(own, led)
 
-    def run(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        """`function(*arguments)`, as a CUDA graph where the module and the losses allow one."""
-        if not self._on_gpu:
-            return function(*arguments)
-        if self._graphs and all(is_capturable(a.loss) for a in arguments if isinstance(a, Batch)):
-            return self._graphs.call(function, arguments)
-        with repeatable():
-            return function(*arguments)
-
     def forward(self, inputs: Tensor, at: Tensor | None = None, *, training: bool) -> Tensor:
         """The module's outputs, which autograd can follow back to the inputs."""
         self._set_mode(training)
@@ -199,53 +191,22 @@ class TorchEngine(Engine):
                 result = torch.func.functional_call(self.module, state, (inputs,))
         return result
 
-    @torch.no_grad()
-    def _outputs(self, training: bool, inputs: Tensor, at: Tensor | None) -> Tensor:
-        return self.forward(inputs, at, training=training)
-
-    def _losses(self, batch: Batch, at: Tensor | None) -> Tensor:
-        return batch.loss(self._outputs(True, batch.inputs, at), batch)
-
     @torch.enable_grad()
-    def _gradients(self, batches: Sequence[Batch]) -> tuple[Tensor, list[Tensor]]:
+    def _gradients(self, batches: Sequence[Batch]) -> list[Tensor]:
         self._set_mode(True)
         means = []
         for batch in batches:
             losses = batch.loss(self._forward(batch.inputs, None), batch)
             means.append((losses if batch.weights is None else batch.weights * losses).mean())
         loss = sum(means[1:], means[0])
-        if not self._on_gpu:
-            self._record_loss(loss.item())
+        self._keep_loss(loss.detach())
         gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        return loss.detach(), [part.to_dense() if part.is_sparse else part for part in gradients]
+        return [part.to_dense() if part.is_sparse else part for part in gradients]
 
-    def _gradient_and_loss(self, *batches: Batch) -> Tensor:
-        loss, gradients = self._gradients(batches)
-        by_weight = dict(zip(self._trained, gradients, strict=True))
-        parts = [by_weight[p] if p.requires_grad else torch.zeros_like(p) for p in self._parameters]
-        return self._flatten(parts, loss[None])
-
-    def _step(self, rate: float | Tensor, plus: Tensor | None, *batches: Batch) -> Tensor:
-        loss, gradients = self._gradients(batches)
-        if plus is not None:
-            gradients = list(torch._foreach_add(self._trained_parts(plus), gradients))
-        self._update(gradients, rate)
-        return loss
-
-    def _step_row(self, rate: float | Tensor, row: Batch) -> Tensor:
-        loss, gradients = self._gradients([row])
-        self._descend(gradients, rate)
-        return loss
-
-    def _stepped(self, gradient: Tensor, rate: float) -> Tensor:
-        if self.max_norm < math.inf:
-            gradient = gradient * self._clip([gradient])
-        return self.snapshot().sub_(gradient, alpha=rate)
-
-    def _update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
+    def _update(self, gradients: list[Tensor]) -> None:
         assert self.optimizer is not None
         if self._plain_sgd:
-            self._descend(gradients, rate)
+            self._descend(gradients)
             return
         if self.max_norm < math.inf:
             gradients = list(torch._foreach_mul(gradients, self._clip(gradients)))
@@ -257,17 +218,13 @@ class TorchEngine(Engine):
         self.optimizer.zero_grad()
 
     @torch.no_grad()
-    def _descend(self, gradients: list[Tensor], rate: float | Tensor) -> None:
-        if self.max_norm < math.inf:
-            rate = rate * self._clip(gradients)
-        if isinstance(rate, Tensor) and self._on_gpu:
-            torch._foreach_sub_(self._trained, torch._foreach_mul(gradients, rate))
-        else:
-            torch._foreach_add_(self._trained, gradients, alpha=-float(rate))
-
-    def _changeable_rate(self) -> float | Tensor:
-        """A graph would fix a plain number for good, and schedules change it with every step."""
-        return torch.full((), self.rate, device=self.device) if self._graphs else self.rate
+    def _descend(self, gradients: list[Tensor]) -> None:
+        rate = self.rate
+        if self.max_norm < math.inf and self._on_gpu:
+            gradients = list(torch._foreach_mul(gradients, self._clip(gradients)))
+        elif self.max_norm < math.inf:
+            rate *= self._clip(gradients).item()
+        torch._foreach_add_(self._trained, gradients, alpha=-rate)
 
     def _keep_loss(self, loss: Tensor) -> None:
         self.latest_loss, self._unchecked = loss, self._unchecked + 1
@@ -277,13 +234,14 @@ class TorchEngine(Engine):
 
     def _clip(self, gradients: list[Tensor]) -> Tensor:
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        return (self.max_norm / (norm + 1e-6)).clamp(max=1)
+        factor: Tensor = (self.max_norm / (norm + 1e-6)).clamp(max=1)
+        return factor
 
     def _trained_parts(self, vector: Tensor) -> list[Tensor]:
         pairs = zip(self._parameters, self.parts(vector), strict=True)
         return [part for parameter, part in pairs if parameter.requires_grad]
 
     @torch.no_grad()
-    def _flatten(self, parts: Sequence[Tensor], *more: Tensor) -> Tensor:
+    def _flatten(self, parts: Sequence[Tensor]) -> Tensor:
         pairs = zip(parts, self._axes, strict=True)
-        return torch.cat([*(part.permute(axes).reshape(-1) for part, axes in pairs), *more])
+        return torch.cat([part.permute(axes).reshape(-1) for part, axes in pairs])

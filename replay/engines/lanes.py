@@ -6,7 +6,7 @@ register, two of AVX2 or four of NEON. Nothing here checks bounds.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import njit, types
@@ -19,19 +19,18 @@ LANES = 16
 HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 Pointer = Any
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 
 
-def inner(function: _Function, **options: bool) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     """For what only kernels call. It is compiled again for each plain `int` constant it gets."""
     private = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
-    return cast(_Function, private(function))
+    return cast(Function, private(function))
 
 
-def inlined(function: _Function) -> _Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For short functions. Inlining a long one would just slow compilation."""
     return inner(function, forceinline=True)
 

@@ -1,4 +1,4 @@
-"""Which short cuts a module and its optimiser allow: compiled code, CUDA graphs, a GPU."""
+"""Which short cuts a module and its optimiser allow: compiled code, no seeding, a GPU."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _LAYERS_OF_TORCH = (
     *("normalization", "padding", "pooling"),
 )
 _RANDOM_LAYERS = (nn.RReLU, nn.MultiheadAttention, nn.FractionalMaxPool2d, nn.FractionalMaxPool3d)
-# From here on, a dense network trains faster on a GPU than on one core. See docs/speed.md.
+# An estimate of where one core takes as long for a step as a GPU does to launch its kernels.
 _WEIGHTS_FOR_A_GPU = 500_000
 
 
@@ -61,23 +61,10 @@ def is_plain_sgd(optimizer: torch.optim.Optimizer | None, trained: Sequence[torc
     return not _optimizer_obstacle(optimizer, [*trained, *frozen])
 
 
-def is_capturable(code: object) -> bool:
-    """Whether a module or a loss surely launches the same kernels each time, as a graph does.
-
-    Unknown code may count, branch or draw in Python, so it must say `capturable = True`.
-    """
-    if not isinstance(code, nn.Module):
-        return _is_known(code)
-    counts_batches = any(getattr(part, "momentum", 0) is None for part in code.modules())
-    return all(map(_is_known, code.modules())) and not (counts_batches or has_hooks(code))
-
-
 def may_draw(module: nn.Module) -> bool:
     """Whether it could use torch's global generator."""
     return has_hooks(module) or any(
-        not type(part).__module__.startswith(_KNOWN_CODE)
-        or not _is_known(part)
-        or isinstance(part, (nn.modules.dropout._DropoutNd, *_RANDOM_LAYERS))
+        not _is_known(part) or isinstance(part, (nn.modules.dropout._DropoutNd, *_RANDOM_LAYERS))
         for part in module.modules()
     )
 
@@ -88,12 +75,11 @@ def faster_on_gpu(module: nn.Module) -> bool:
     return (convolves or large) and torch.cuda.is_available()
 
 
-def _is_known(code: object) -> bool:
-    home: str = getattr(code, "__module__", "")
-    known = home.startswith(_KNOWN_CODE) and "forward" not in getattr(code, "__dict__", ())
-    if home.startswith("torch."):
-        known = known and home.rpartition(".")[2] in _LAYERS_OF_TORCH
-    return bool(getattr(code, "capturable", known))
+def _is_known(part: nn.Module) -> bool:
+    home = type(part).__module__
+    if home.startswith("torch.") and home.rpartition(".")[2] not in _LAYERS_OF_TORCH:
+        return False
+    return home.startswith(_KNOWN_CODE) and "forward" not in vars(part)
 
 
 def _optimizer_obstacle(

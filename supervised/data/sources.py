@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
+lazy import pooch
 
 from everplay.supervised.data.dataset import DataError
 
@@ -26,7 +27,6 @@ def find(root: Path, folders: Iterable[str], names: Sequence[str]) -> Path | Non
 
 def download(wanted: Download, folder: Path) -> Path:
     """The file gets its name only once it is whole and has the right checksum."""
-    import pooch
 
     pooch.get_logger().setLevel("WARNING")
     reason: object = None

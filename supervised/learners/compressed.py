@@ -118,7 +118,7 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
                     self.on_retrieval("replayed", self._inputs(replayed))
             inputs = self.objective.varied(self._inputs(torch.cat(shown)))
             self.engine.step(self.objective.labelled(inputs, known))
-        latents = as_numpy(self._coder_engine.run(self._encode, images).half())
+        latents = as_numpy(self._encode(images).half())
         new = {"latent": latents, "fresh": np.ones(len(latents), bool)}
         new |= {"label": rows["label"], "task": rows["task"]}
         memory.add_columns_for(new)
@@ -135,7 +135,7 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
         return self._eligible[draw(self.rng, len(self._eligible), count, distinct=True)]
 
     def _stored(self, slots: Slots) -> Tensor:
-        if self.engine.device.type == "cuda" and self._source is self.memory:
+        if self.engine.device.type != "cpu" and self._source is self.memory:
             self._source = Mirror(self.memory, ["latent"], self.engine.device)
         latents = self.engine.asarray(self._source.rows(slots, ["latent"])["latent"])
         return latents.to(next(self.coder.parameters()).dtype)
@@ -143,7 +143,7 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
     def _decoded(self, slots: Slots) -> Tensor | None:
         if not len(slots):
             return None
-        return self._coder_engine.run(self._old_coder.decode, self._stored(slots))
+        return self._old_coder.decode(self._stored(slots))
 
     def _train_coder(self, images: Tensor, replayed: Tensor | None) -> None:
         together = images if replayed is None else torch.cat((images, replayed))
@@ -159,7 +159,7 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
             older = np.flatnonzero(~fresh)
             for start in range(0, len(older), ROWS_PER_PASS):
                 slots = older[start : start + ROWS_PER_PASS]
-                latents = self._coder_engine.run(self._encode, self._decoded(slots))
+                latents = self._encode(self._old_coder.decode(self._stored(slots)))
                 memory.columns["latent"][slots] = as_numpy(latents)
                 memory.mark_written(slots.tolist())
             fresh.fill(False)
@@ -170,14 +170,11 @@ class CompressedClassifier(DecodingClassifier[Autoencoder]):
         return self.coder.eval().encode(images)
 
     @torch.no_grad()
-    def _reconstruct(self, images: Tensor) -> Tensor:
-        return self.coder.decode(self._encode(images))
-
     def _as_classified(self, images: Tensor) -> Tensor:
         """Or the classifier would learn that a sharp image belongs to the present task."""
         if not (self.method.autoencode_incoming and self._networks):
             return images
-        return self._coder_engine.run(self._reconstruct, images)
+        return self.coder.decode(self._encode(images))
 
     def _outputs(self, inputs: np.ndarray) -> Tensor:
         return self.engine.outputs(self._inputs(self._as_classified(self._images(inputs))))
@@ -202,7 +199,7 @@ class CompressedMIRClassifier(CompressedClassifier):
         incoming = self.objective.labelled(self._inputs(images), rows)
         with self.engine.undisturbed():  # or sharp images would enter the running statistics
             virtual = self.engine.lookahead(incoming, method.virtual_rate)
-        searched = self.engine.run(self._search, images, virtual)
+        searched = self._search(images, virtual)
         distances = torch.cdist(searched.flatten(1), self._stored(candidates).flatten(1))
         nearest = distances.topk(min(method.neighbours, len(candidates)), largest=False).indices
         return np.resize(candidates[as_numpy(nearest).T], method.replayed)

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,11 +18,10 @@ from everplay.supervised.method import Method, Setup
 from everplay.supervised.networks import Shape
 from everplay.supervised.trees import map_arrays, own_tensor
 
-Coder = TypeVar("Coder", VAE, Autoencoder)
 _ADAM_RATE = 1e-3
 
 
-class DecodingClassifier(Classifier, Generic[Coder]):
+class DecodingClassifier[Coder: (VAE, Autoencoder)](Classifier):
     """The `coder` is built for the first batch. It works on *images*: inputs scaled to [0, 1]."""
 
     engine: TorchEngine
@@ -53,8 +52,7 @@ class DecodingClassifier(Classifier, Generic[Coder]):
         self._networks = nn.ModuleDict(
             {"coder": self.coder, "old_coder": self._old_coder, "old_module": self._old_module}
         )
-        weights = self.coder.parameters()
-        self._adam = torch.optim.Adam(weights, _ADAM_RATE, fused=True, capturable=like.is_cuda)
+        self._adam = torch.optim.Adam(self.coder.parameters(), _ADAM_RATE, fused=True)
         self._coder_engine = TorchEngine(self.coder, self._adam, np.inf, self._module_rng)
 
     def _freeze(self) -> None:

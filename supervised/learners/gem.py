@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+lazy from scipy.optimize import nnls
 
 from everplay.replay import Batch, Fifo, Memory, Rows
 from everplay.replay.batch import Vector
@@ -101,7 +102,6 @@ class GEMClassifier(Classifier):
 
 def _dual(gram: np.ndarray, overlaps: np.ndarray, margin: float) -> np.ndarray:
     """The v ≥ margin that minimises ½ vᵀ·gram·v + overlaps·v, as a least-squares problem."""
-    from scipy.optimize import nnls
 
     values, vectors = np.linalg.eigh(gram)
     roots = np.sqrt(values.clip(1e-7 * values[-1]))  # float32 cannot tell smaller ones from 0

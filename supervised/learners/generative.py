@@ -183,12 +183,11 @@ class GenMIRClassifier(GenClassifier):
         if method.search_generator:
             virtual = self._coder_engine.lookahead(for_coder, rate)
             with self._coder_engine.drawing():
-                arguments = self._generator_gain, images, first, virtual
-                first = self._coder_engine.run(self._search, *arguments)
+                first = self._search(self._generator_gain, images, first, virtual)
         if method.search_classifier:
             with self.engine.undisturbed():
                 virtual = self.engine.lookahead(for_module, rate)
-            second = self.engine.run(self._search, self._classifier_gain, images, second, virtual)
+            second = self._search(self._classifier_gain, images, second, virtual)
         return first, second
 
     @torch.enable_grad()

@@ -82,7 +82,7 @@ class ICaRLClassifier(Classifier):
     def _taught(self, inputs: Array) -> Array:
         """The teacher's probability for each old class."""
         if isinstance(self.engine, TorchEngine):
-            return self.engine.run(self._teacher_outputs, inputs)[:, self._old].sigmoid()
+            return self._teacher_outputs(inputs)[:, self._old].sigmoid()
         if self._teacher_vector is None:
             logits = self._teacher_outputs(torch.from_numpy(inputs)).numpy()
         else:
@@ -147,7 +147,6 @@ class ICaRLClassifier(Classifier):
         fits = own == {name: weights.shape for name, weights in self._teacher.items()}
         compiled = fits and not isinstance(self.engine, TorchEngine)
         self._teacher_vector = self._vector([self._teacher[n] for n in own]) if compiled else None
-        self.engine.attach()  # its graphs read the old teacher
         self._means = None
 
 

@@ -153,7 +153,7 @@ class ReplayClassifier(Classifier):
         if self._joined is not self.engine:
             self._joined = core.engine = self.engine
             core.objective, core.mirror = self.objective, None
-            if self.engine.device.type == "cuda":
+            if self.engine.device.type != "cpu":
                 core.mirror = Mirror(memory, ["input"], self.engine.device)
         core.on_recall = self.on_retrieval and self._show
         size = 1 if self.method.one_at_a_time else count

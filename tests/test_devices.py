@@ -1,22 +1,21 @@
-"""On a GPU: the CPU's results, exact resume, states that change device, and no waiting."""
+"""Other devices than the CPU: a GPU if there is one, and torch's `meta`, which has no values."""
 
 import copy
-import warnings
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.optim import Adam
 
-from everplay.agents import MERDQN, MIRDQN
 from everplay.experiment.cli import main
 from everplay.experiment.results import read_results
-from everplay.replay.engines import cuda
+from everplay.replay import Column, Memory, Reservoir
+from everplay.replay.mirror import Mirror
 from everplay.supervised import LEARNERS, make_learner
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+on_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 NAMES = [name for name in LEARNERS if not name.startswith("iid")]
 SMALL = {"gen": {"iterations": 2}, "gen_mir": {"iterations": 2}, "icarl": {"iterations": 2}}
 
@@ -54,6 +53,7 @@ def assert_same(a, b, atol=0.0):
 
 # A VAE's noise comes from the generator of its own device.
 @pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("gen")])
+@on_a_gpu
 def test_a_state_moves_to_the_gpu_and_back_and_learns_as_on_the_cpu(name):
     batches, module = list(stream()), network().double()
     whole = trained(name, copy.deepcopy(module), "cpu", batches)
@@ -65,30 +65,61 @@ def test_a_state_moves_to_the_gpu_and_back_and_learns_as_on_the_cpu(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_graphs_give_the_bits_of_plain_calls_and_resume_is_exact(name, monkeypatch):
+@on_a_gpu
+def test_resume_is_exact(name, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     batches = list(stream())
     whole = trained(name, network(0.1), "cuda", batches)
-    assert whole.engine._graphs._captured
     half = trained(name, network(0.1), "cuda", batches[:14])
     resumed = trained(name, network(0.1), "cuda", batches[14:], half.state_dict())
     assert_same(whole, resumed)
     assert (whole.predict(batches[0][0], 0) == resumed.predict(batches[0][0], 0)).all()
-    monkeypatch.setattr(cuda, "_PLAIN_CALLS", np.inf)
-    assert_same(whole, trained(name, network(0.1), "cuda", batches))
 
 
-@pytest.mark.parametrize("name", ["online", "er", "mer", "er_ace", "er_plus", "gen", "gen_mir"])
-def test_an_update_does_not_wait_for_the_gpu(name):
-    batches = list(stream())
-    learner = trained(name, network(0.1), "cuda", batches)
-    with warnings.catch_warnings(action="ignore"):
-        torch.cuda.set_sync_debug_mode("error")
-    try:
-        learner.observe(*batches[-1])
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+WAITING = ["er_mir", "mer_mir", "gem", "der_pp", "ae_random", "ae_mir"]
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_no_tensor_is_left_on_the_cpu_and_few_learners_read_one_back(name, monkeypatch):
+    reads, to, to_numpy = [], torch.Tensor.to, torch.Tensor.numpy
+    rng = np.random.default_rng(0)
+
+    def read(tensor, **options):
+        if tensor.is_meta:
+            reads.append(tensor)
+            tensor = torch.tensor(rng.random(tensor.shape)).to(tensor.dtype)
+        return to_numpy(tensor, **options)
+
+    def moved(tensor, *where, **options):
+        from_meta = tensor.is_meta and where == ("cpu",)
+        return torch.tensor(read(tensor)) if from_meta else to(tensor, *where, **options)
+
+    monkeypatch.setattr(torch.Tensor, "to", moved)
+    monkeypatch.setattr(torch.Tensor, "numpy", read)
+    monkeypatch.setattr(torch.Tensor, "__bool__", lambda tensor: bool(read(tensor)))
+    monkeypatch.setattr(torch.Tensor, "__float__", lambda tensor: float(read(tensor)))
+    monkeypatch.setattr(torch.optim, "Adam", lambda weights, rate, fused: Adam(weights, rate))
+    batches = list(stream())[6:11]
+    learner = trained(name, network(0.1).to("meta"), None, batches[:-1])
+    reads.clear()
+    learner.observe(*batches[-1])
+    assert bool(reads) == (name in WAITING)
+    assert learner.predict(batches[0][0], 0).shape == (4,)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mirror_always_gives_the_memorys_rows(seed):
+    rng = np.random.default_rng(seed)
+    memory = Memory(20, {"x": Column(np.float64, (3,))}, Reservoir(), rng)
+    mirror = Mirror(memory, ["x"], torch.device("cpu"))
+    for size in rng.integers(1, 100, 8):
+        memory.stage({"x": rng.random((size, 3))})
+        slots = np.concatenate((np.arange(memory.size), memory.incoming()))[::-1]
+        assert (mirror.rows(slots, ["x"])["x"].numpy() == memory.rows(slots)["x"]).all()
+        memory.commit()
+
+
+@on_a_gpu
 def test_divergence_is_reported_before_a_state_is_saved():
     learner = make_learner("er", network(), device="cuda", learning_rate=1e38)
     with pytest.raises(FloatingPointError, match="Lower learning_rate"):
@@ -97,22 +128,11 @@ def test_divergence_is_reported_before_a_state_is_saved():
         learner.state_dict()
 
 
-@pytest.mark.parametrize("agent", [MERDQN, MIRDQN])
-def test_pixel_agents_learn_with_graphs_as_without(agent, monkeypatch):
-    def weights():
-        env = gym.make("everplay/Catcher-v0", obs="pixels")
-        model = agent("CnnPolicy", env, buffer_size=80, learning_starts=60, device="cuda", seed=0)
-        return model.learn(120).q_net.state_dict()
-
-    with_graphs = weights()
-    monkeypatch.setattr(cuda, "_PLAIN_CALLS", np.inf)
-    torch.testing.assert_close(with_graphs, weights(), atol=0, rtol=0)
-
-
 @pytest.mark.usefixtures("generated_datasets")
 @pytest.mark.parametrize(
     ("name", "device"), [("split_cifar10", "cuda"), ("mnist_rotations", "cpu")]
 )
+@on_a_gpu
 def test_auto_gives_the_gpu_to_convolutions_and_a_run_opens_on_the_cpu(name, device):
     small = "benchmark.tasks=2", "examples_per_task=40"
     main(["train", f"benchmark={name}", "learner=er", *small, "out=run"])
