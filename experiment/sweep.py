@@ -40,6 +40,7 @@ class Launch:
 
     pid: int
     lock: str
+    working_folder: Path
 
     def cancelled(self) -> bool:
         try:
@@ -58,7 +59,7 @@ def launching() -> Iterator[Launch]:
         stop_requests(lambda _: lock.release()),
     ):
         try:
-            yield Launch(os.getpid(), lock.lock_file)
+            yield Launch(os.getpid(), lock.lock_file, Path.cwd())
         finally:
             if not lock.is_locked:
                 raise RunStopped(f"Stopped. {_AGAIN}")
@@ -87,7 +88,8 @@ def _attempt_apart(config: Config, label: str, launch: Launch) -> bool:
 
 
 def _attempt(given: Config, label: str, launch: Launch | None) -> bool:
-
+    if launch:
+        os.chdir(launch.working_folder)  # the process may be left from a sweep in another one
     try:
         config = resolve(given)
         folder = folder_in_sweep(Path(sweep_folder(config["out"])), config)

@@ -95,6 +95,7 @@ def test_no_tensor_is_left_on_the_cpu_and_few_learners_read_one_back(name, monke
         return torch.tensor(read(tensor)) if from_meta else to(tensor, *where, **options)
 
     monkeypatch.setattr(torch.Tensor, "to", moved)
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: moved(tensor, "cpu"))
     monkeypatch.setattr(torch.Tensor, "numpy", read)
     monkeypatch.setattr(torch.Tensor, "__bool__", lambda tensor: bool(read(tensor)))
     monkeypatch.setattr(torch.Tensor, "__float__", lambda tensor: float(read(tensor)))

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from everplay.agents.settings import MERMIRSettings
+from everplay.experiment import sweep
 from everplay.experiment.cli import main
 from everplay.experiment.commands.reproduce import STUDIES
 from everplay.experiment.config import GameSettings, StreamSettings
@@ -39,7 +40,8 @@ def own_import_path(monkeypatch):
 
 
 @pages_with("bash")
-def test_commands_run(page, generated_datasets):
+def test_commands_run(page, generated_datasets, monkeypatch):
+    monkeypatch.setattr(sweep, "_attempt_apart", sweep._attempt)  # a child would download MNIST
     shutil.copytree(ROOT / "examples", "examples")
     Path("docs").symlink_to(ROOT / "docs")
     for line in "".join(blocks(page, "bash")).splitlines():

@@ -84,3 +84,11 @@ def test_the_cores_are_shared_out(everplay, monkeypatch, threads, workers):
     )
     everplay("train", "-m", f"threads={threads}")
     assert asked == [workers]
+
+
+def test_a_second_sweep_goes_to_its_own_working_folder(everplay, monkeypatch, tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        everplay("train", "-m", *everplay.small, "hydra.launcher.n_jobs=1")
+        assert len(list(Path().rglob("results.json"))) == 1

@@ -56,7 +56,7 @@ def test_without_a_display_it_points_to_recording(everplay):
 @pytest.mark.parametrize("settings", [["env=flappy"], ["obs=small_pixels"], ["env=gym"]])
 def test_two_runs_are_recorded_from_the_same_seed(everplay, settings):
     everplay.train(*settings)
-    everplay("watch", "run", "run", "--task", 2, "--record", "clips/a.gif", "--frames", 9)
+    everplay("watch", "run", "run", "--task", 2, "--record", "clips/a.gif", "--frames", 40)
     frames = [np.array(f.convert("L")) for f in ImageSequence.Iterator(Image.open("clips/a.gif"))]
     left, right = np.split(frames[-1][32:], 2, axis=1)
     assert (left == right).all() and (frames[0] != frames[-1]).any()
