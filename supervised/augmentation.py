@@ -1,8 +1,10 @@
 """Random changes to a batch of images, each with its own, in one resampling on their device."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -46,10 +48,21 @@ def augmented(images: Tensor, kind: str, rng: np.random.Generator) -> Tensor:
     if kind == "none" or not len(images):
         return images
     maps = _MAPS[kind](rng, len(images), np.array(images.shape[:1:-1]))
-    on_device = upload(maps.astype(np.float32), images.device).to(images.dtype)
-    grid = functional.affine_grid(on_device, list(images.shape), align_corners=False)
+    on_device = upload(maps.astype(np.float32), images.device)
+    height, width = images.shape[2:]
+    # As `affine_grid`, which takes ten times as long on the CPU.
+    sources = on_device.flatten(0, 1) @ _pixel_centres(height, width, images.device)
+    grid = sources.view(-1, 2, height, width).permute(0, 2, 3, 1).to(images.dtype)
     mode = "bilinear" if kind == "affine" else "nearest"
     return functional.grid_sample(images, grid, mode, "border", align_corners=False)
+
+
+@lru_cache(4)
+def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
+    """(3, pixels): each one's x and y, and a 1."""
+    down, across = (2 * np.indices((height, width)) + 1) / [[[height]], [[width]]] - 1
+    centres = np.stack((across, down, np.ones_like(down)), dtype=np.float32)
+    return upload(centres.reshape(3, -1), device)
 
 
 def check_augmentable(shape: tuple[int, ...], kind: str) -> None:

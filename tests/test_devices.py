@@ -80,6 +80,7 @@ WAITING = ["er_mir", "mer_mir", "gem", "der_pp", "ae_random", "ae_mir"]
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_no_tensor_is_left_on_the_cpu_and_few_learners_read_one_back(name, monkeypatch):
     reads, to, to_numpy = [], torch.Tensor.to, torch.Tensor.numpy
     rng = np.random.default_rng(0)

@@ -43,7 +43,8 @@ class TorchEngine(Engine):
         buffers = list(self.module.buffers())
         kinds = dict.fromkeys(buffer.dtype for buffer in buffers)  # one kernel serves one type
         self._buffers = [[buffer for buffer in buffers if buffer.dtype == kind] for kind in kinds]
-        norms = [part for part in self.module.modules() if isinstance(part, _BatchNorm)]
+        self._parts, self._modes = list(self.module.modules()), list[bool]()
+        norms = [part for part in self._parts if isinstance(part, _BatchNorm)]
         self._frozen_norms = [n for n in norms if n.affine and not n.weight.requires_grad]
         self._norms = [norm for norm in norms if norm not in self._frozen_norms]
         self._sizes = [parameter.numel() for parameter in self._parameters]
@@ -170,9 +171,12 @@ class TorchEngine(Engine):
         )
 
     def _set_mode(self, training: bool) -> None:
-        self.module.train(training)
-        for norm in self._frozen_norms:
-            norm.eval()
+        """`train` takes a tenth of a small network's step, so it is called only on a change."""
+        if self._modes != [training, *(part.training for part in self._parts)]:
+            self.module.train(training)
+            for norm in self._frozen_norms:
+                norm.eval()
+            self._modes = [training, *(part.training for part in self._parts)]
 
     def _forward(self, inputs: Tensor, at: Tensor | None) -> Tensor:
         def choose_statistics(norm: nn.Module, given: tuple[Tensor, ...]) -> None:
