@@ -25,18 +25,7 @@ class DamagedCheckpoint(UserError):
 
 def save_checkpoint(folder: Path, state: Mapping[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
-
-    def split(value: Any, name: str) -> Any:
-        if isinstance(value, Mapping):
-            return {key: split(part, f"{name}/{key}") for key, part in value.items()}
-        if isinstance(value, list | tuple):
-            return [split(part, f"{name}/{index}") for index, part in enumerate(value)]
-        if isinstance(value, np.ndarray):
-            arrays[name] = np.asarray(value, order="C")
-            return {_ARRAY: name}
-        return value.item() if isinstance(value, np.generic) else value
-
-    text = json.dumps(split(state, ""))
+    text = json.dumps(_split(state, "", arrays))
     header = {"format": str(FORMAT), "state": text, "crc32": _checksum(text, arrays)}
     with replacing(folder / LATEST, backup=folder / PREVIOUS) as partial:
         save_file(arrays, partial, header)
@@ -61,6 +50,18 @@ def set_damaged_aside(folder: Path) -> None:
     """So that the next save does not put a damaged file in the place of the last good one."""
     with writing(folder):
         (folder / LATEST).replace(folder / f"{LATEST}.damaged")
+
+
+def _split(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    """Not a closure, whose cycle would keep each checkpoint's arrays until a collection."""
+    if isinstance(value, Mapping):
+        return {key: _split(part, f"{name}/{key}", arrays) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_split(part, f"{name}/{index}", arrays) for index, part in enumerate(value)]
+    if isinstance(value, np.ndarray):
+        arrays[name] = np.asarray(value, order="C")
+        return {_ARRAY: name}
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _read(path: Path) -> State:

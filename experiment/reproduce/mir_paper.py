@@ -72,9 +72,9 @@ def paper_layout(
     return Layout(title, _HEADER, rows)
 
 
-# Each learner's seconds for one run on one core. For CIFAR-10, estimated from short streams.
+# Each learner's seconds for one run on one core. The optional ones are estimates.
 _MNIST = {"iid_online": 7, "iid_offline": 9, "online": 7, "gem": 14, "er": 8, "er_mir": 9}
-_CIFAR = {"er": 650, "er_mir": 1500, "online": 400, "iid_online": 400, "icarl": 3500}
+_CIFAR = {"er": 620, "er_mir": 1250, "online": 430, "iid_online": 430, "icarl": 3500}
 _CIFAR_OPTIONAL = {"iid_offline": 1700, "gem": 12_000}
 _ON_CIFAR = "benchmark=split_cifar10 learner={}"
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from everplay.experiment.checkpoint import save_checkpoint
 from everplay.experiment.loading import load_agent
 
 LATEST = Path("run/checkpoint.safetensors")
@@ -132,6 +134,14 @@ def test_a_full_disk_is_reported_and_the_last_checkpoint_survives(everplay, inte
 def test_a_folder_that_cannot_be_made_is_reported(everplay):
     Path("file").touch()
     assert "Cannot write file/run" in everplay.error("train", "out=file/run")
+
+
+def test_a_checkpoint_lets_go_of_its_arrays_at_once(tmp_path):
+    state = {"memory": [np.zeros(3)]}
+    array = weakref.ref(state["memory"][0])
+    save_checkpoint(tmp_path, state)
+    del state
+    assert array() is None
 
 
 def test_resuming_with_other_code_is_pointed_out(everplay, interrupt_at, monkeypatch, capsys):
