@@ -30,7 +30,13 @@ MER = {"learning_rate": 0.03, "within_rate": 0.03, "replayed": 100, "batches": 1
 
 def peer(script: str, *arguments: object) -> float:
     """Held to one core, since JAX has no setting for its threads."""
-    call = [os.environ["PEERS"], "-Wignore", PEER_SCRIPTS / script, "data.npz", *map(str, arguments)]
+    call = [
+        os.environ["PEERS"],
+        "-Wignore",
+        PEER_SCRIPTS / script,
+        "data.npz",
+        *map(str, arguments),
+    ]
     pin = lambda: psutil.Process().cpu_affinity([0])  # noqa: E731
     return float(subprocess.check_output(call, preexec_fn=pin).split()[-1])
 
