@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 from functools import cache
+from importlib.machinery import all_suffixes
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def is_ours(path: Path) -> bool:
 
 def is_users(path: Path) -> bool:
     installed = "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
-    return path.suffix == ".py" and not (installed or is_ours(path))
+    return path.suffix in all_suffixes() and not (installed or is_ours(path))
 
 
 @cache
@@ -60,5 +61,4 @@ def versions(device: torch.device) -> dict[str, Any]:
 
 
 def processor() -> str:
-
     return str(get_host_cpu_name())

@@ -1,6 +1,6 @@
 """What an objective hands to an engine: inputs, targets, per-row weights and a loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -31,6 +31,11 @@ class Batch(NamedTuple):
             None if targets is None else targets[rows],
             None if weights is None else weights[rows],
         )
+
+
+def in_parts(rows: Rows, size: int) -> Iterator[Rows]:
+    for start in range(0, len(next(iter(rows.values()))), size):
+        yield {name: column[start : start + size] for name, column in rows.items()}
 
 
 def with_rows(batches: tuple[Batch, ...]) -> tuple[Batch, ...]:

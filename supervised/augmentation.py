@@ -44,7 +44,8 @@ AUGMENTATIONS = ("none", "auto", *_MAPS)
 def augmented(images: Tensor, kind: str, rng: np.random.Generator) -> Tensor:
     """`auto` is `affine` for what looks like images. An image's edge fills what comes into view."""
     if kind == "auto":
-        kind = "affine" if looks_like_images(images.shape) else "none"
+        are_images = looks_like_images(images.shape) and images.is_floating_point()
+        kind = "affine" if are_images else "none"
     if kind == "none" or not len(images):
         return images
     maps = _MAPS[kind](rng, len(images), np.array(images.shape[:1:-1]))
@@ -65,11 +66,11 @@ def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
     return upload(centres.reshape(3, -1), device)
 
 
-def check_augmentable(shape: tuple[int, ...], kind: str) -> None:
-    if kind in _MAPS and len(shape) != 4:
+def check_augmentable(inputs: np.ndarray, kind: str) -> None:
+    if kind in _MAPS and (inputs.ndim != 4 or inputs.dtype == np.int64):
         raise ValueError(
-            f"augment={kind} needs images as (rows, channels, height, width), not inputs of "
-            f"shape {shape}. Use augment=none."
+            f"augment={kind} needs images as (rows, channels, height, width), not {inputs.dtype} "
+            f"of shape {inputs.shape}. Use augment=none."
         )
 
 

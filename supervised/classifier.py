@@ -244,7 +244,7 @@ class Classifier:
                 f"{given.dtype} and reach {inputs.max():g}. Give uint8."
             )
         if len(inputs) and form not in self._types:
-            check_augmentable(inputs.shape, self.method.augment)
+            check_augmentable(inputs, self.method.augment)
             self._classes, self._types[form] = self._count_outputs(inputs[[0, 0]]), dtype
         return inputs
 

@@ -32,9 +32,14 @@ def glorot_mlp(shape: Shape, classes: int, width: int) -> nn.Module:
 
 def gated_mlp(shape: Shape, classes: int, width: int) -> nn.Module:
     """The classifier of the MIR paper's generative experiments."""
-    hidden = _Gated(math.prod(shape), width, nn.ReLU())
     return nn.Sequential(
-        nn.Flatten(), hidden, nn.Dropout(0.2), _Gated(width, classes, nn.Identity())
+        nn.Flatten(),
+        nn.Linear(math.prod(shape), 2 * width),
+        nn.GLU(),
+        nn.ReLU(inplace=True),  # the same as before the gate, which is positive
+        nn.Dropout(0.2),
+        nn.Linear(width, 2 * classes),
+        nn.GLU(),
     )
 
 
@@ -68,18 +73,6 @@ def resnet(shape: Shape, classes: int, width: int) -> nn.Module:
 NETWORKS: dict[str, Callable[[Shape, int, int], nn.Module]] = {
     network.__name__: network for network in (mlp, glorot_mlp, gated_mlp, conv4, resnet)
 }
-
-
-class _Gated(nn.Module):
-    """One linear layer gives both the values and their gates."""
-
-    def __init__(self, inputs: int, outputs: int, activation: nn.Module) -> None:
-        super().__init__()
-        self.linear, self.activation = nn.Linear(inputs, 2 * outputs), activation
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        values, gates = self.linear(x).chunk(2, dim=1)
-        return torch.mul(self.activation(values), gates.sigmoid())
 
 
 class _Block(nn.Module):

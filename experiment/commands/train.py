@@ -98,7 +98,6 @@ def _job(launch: Launch | None, config: Config, job: composition.Job) -> None:
 
 
 def _train(given: Config, resumed: Path | None) -> None:
-
     config = resolve(given)
     out = config["out"]
     folder = resumed or (fresh_folder(config) if out is None else Path(out).expanduser())

@@ -76,7 +76,7 @@ class Engine(ABC):
     def gradient(self, *batches: Batch) -> Vector:
         """The gradient of the batches' summed losses, with one forward pass each.
 
-        Here and in `step`, a batch without rows adds nothing.
+        Here and in the steps, a batch without rows adds nothing.
         """
 
     @abstractmethod

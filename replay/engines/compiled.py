@@ -122,7 +122,9 @@ class CompiledEngine(Engine):
                 self.apply(plus)
 
     def step_each(self, batch: Batch) -> None:
-        self._record_loss(self._pass(batch, kernels.STEP_EACH, self._weights, -float(self.rate)))
+        if len(batch.inputs):
+            loss = self._pass(batch, kernels.STEP_EACH, self._weights, -float(self.rate))
+            self._record_loss(loss)
 
     def stepped(self, gradient: np.ndarray, rate: float) -> np.ndarray:
         out: np.ndarray = aligned_empty(self._layout.size)
@@ -173,8 +175,6 @@ class CompiledEngine(Engine):
 
     def _pass(self, batch: Batch, start: int, into: np.ndarray, factor: float) -> float:
         inputs, row_weights = self._checked_inputs(batch.inputs), _NO_FLOATS
-        if not len(inputs):
-            raise ValueError("Expected a batch of at least one row.")
         if batch.weights is not None:
             row_weights = _checked("weights", batch.weights, _FLOAT, (len(inputs),))
         wanted, space, limit = self._checked_loss(batch), self._workspace, self.max_norm

@@ -104,6 +104,8 @@ class TorchEngine(Engine):
 
     def step_each(self, batch: Batch) -> None:
         count, summed = len(batch.inputs), 0.0
+        if not count:
+            return
         with self.drawing():
             if self._norms and count > 1:
                 with torch.no_grad():

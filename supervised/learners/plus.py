@@ -17,7 +17,7 @@ from everplay.replay import (
     Slots,
     make_engine,
 )
-from everplay.replay.batch import Array
+from everplay.replay.batch import Array, in_parts
 from everplay.replay.checks import number
 from everplay.supervised.classifier import Classifier
 from everplay.supervised.learners.ace import ERACE, ACEClassifier, AsymmetricReplay
@@ -80,8 +80,8 @@ class ERPlusClassifier(ACEClassifier):
     def _learn(self, rows: Rows) -> None:
         """A large batch goes in parts, or it would get too few steps and outweigh its replay."""
         size = max(self.method.replayed // _REPLAYED_PER_INCOMING, _LEAST_INCOMING)
-        for start in range(0, len(rows["label"]), size):
-            super()._learn({name: column[start : start + size] for name, column in rows.items()})
+        for some in in_parts(rows, size):
+            super()._learn(some)
             self._batches += 1
             rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
             self._average.follow(self.engine, rate, buffer_rate=rate)

@@ -9,6 +9,7 @@ from torch import nn
 
 from everplay import replay
 from everplay.replay import Engine, Eviction, Learner, Memory, Retrieval, Rows, Slots, UpdateRule
+from everplay.replay.batch import in_parts
 from everplay.replay.checks import check_choice, number
 from everplay.replay.mirror import Mirror
 from everplay.supervised.classifier import Classifier
@@ -148,7 +149,7 @@ class ReplayClassifier(Classifier):
         return [self.memory]
 
     def _learn(self, rows: Rows) -> None:
-        core, memory, count = self.core, self.memory, len(rows["label"])
+        core, memory = self.core, self.memory
         memory.add_columns_for(rows)
         if self._joined is not self.engine:
             self._joined = core.engine = self.engine
@@ -156,12 +157,10 @@ class ReplayClassifier(Classifier):
             if self.engine.device.type != "cpu":
                 core.mirror = Mirror(memory, ["input"], self.engine.device)
         core.on_recall = self.on_retrieval and self._show
-        size = 1 if self.method.one_at_a_time else count
-        for start in range(0, count, size):
+        for some in in_parts(rows, 1) if self.method.one_at_a_time else [rows]:
             if self.method.replay_from == "past_tasks":
                 core.eligible = self._past_slots()
             memory.staged = 0  # an update that raised has left its rows
-            some = {name: column[start : start + size] for name, column in rows.items()}
             core.observe(some, self.method.iterations)
 
     def _past_slots(self) -> Slots:

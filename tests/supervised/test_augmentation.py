@@ -49,3 +49,11 @@ def test_the_memory_and_predictions_get_plain_images():
 def test_a_table_cannot_be_cropped():
     with pytest.raises(ValueError, match=r"augment=crop needs images .* Use augment=none"):
         make_learner("er", nn.Linear(3, 2), augment="crop").observe(np.ones((1, 3)), [0])
+
+
+def test_a_grid_of_token_ids_is_no_image():
+    module, ids = nn.Sequential(nn.Embedding(5, 2), nn.Flatten()), np.ones((1, 1, 8, 8), np.int64)
+    with pytest.raises(ValueError, match=r"augment=crop needs images .* not int64"):
+        make_learner("er", module, augment="crop").observe(ids, [0])
+    given = torch.as_tensor(ids)
+    assert augmented(given, "auto", np.random.default_rng(0)) is given

@@ -192,3 +192,10 @@ def test_a_saved_state_carries_on_exactly(name, before):
 def test_inputs_that_cannot_be_decoded_are_refused(name, x, words):
     with pytest.raises(ValueError, match=words):
         build(name).observe(x, [0, 1, 2, 3], 0)
+
+
+def test_the_gated_classifier_multiplies_values_by_their_gates():
+    net, x = gated_mlp((1, 8, 8), 6, 16).eval(), batch(0)[0]
+    hidden = net[1](x.flatten(1))
+    outputs = net[5](hidden[:, :16].relu() * hidden[:, 16:].sigmoid())
+    torch.testing.assert_close(net(x), outputs[:, :6] * outputs[:, 6:].sigmoid())

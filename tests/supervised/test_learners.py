@@ -278,6 +278,7 @@ def test_a_batch_without_rows_adds_nothing(engine):
     batch = learner.objective.batch({"input": x.numpy(), "label": y.numpy()})
     empty = batch.part(slice(0))
     learner.engine.step(empty)
+    learner.engine.step_each(empty)
     learner.engine.step(empty, batch, empty)
     descend(net, loss_on(net, x, y))
     assert_same(learner, net)
