@@ -15,17 +15,17 @@ from everplay.experiment.composition import compose_and_call
 from everplay.experiment.stream_config import build_stream
 from everplay.experiment.training import resolve
 
-# Allocation, views and copies do not count.
+# Allocation, views, copies and random numbers do not count.
 ARITHMETIC = re.compile(
-    r"aten::_?(\w*mm|\w*conv\w*|native_batch_norm\w*|\w*sigmoid\w*|\w*softmax\w*|threshold\w*"
-    r"|clamp\w*|add\w*|sub_?|mul_?|div_?|sum|mean|exp|log|sqrt|pow|fused_adam_|avg_pool\w*)"
+    r"aten::_?(\w*(mm|mv|conv|batch_norm|sigmoid|softmax|softplus|glu|relu|entropy|loss|add)\w*"
+    r"|(threshold|clamp|avg_pool)\w*|(sub|mul|div|neg|sum|mean|exp|log|sqrt|pow|fused_adam)_?)"
 )
 
 
-def ten_batches(benchmark: str, name: str) -> Callable[[], object]:
+def ten_batches(benchmark: str, name: str, *more: str) -> Callable[[], object]:
     settings = [f"benchmark={benchmark}", f"learner={name}", "examples_per_task=200", "device=cpu"]
     flags = dict.fromkeys(("multirun", "config_dir", "config_name", "cfg"))
-    config, _ = compose_and_call(Namespace(settings=settings, **flags), print)
+    config, _ = compose_and_call(Namespace(settings=[*settings, *more], **flags), print)
     stream, learner = build_stream(resolve(config))
     batches = [stream.examples(stream.batch_at(start)) for start in range(0, 320, 10)]
     for batch in batches[:-10]:
@@ -40,14 +40,22 @@ def er_plus() -> None:
     show("er_plus against er_mir on Split CIFAR-10", figure, "at most 2×")
 
 
+def arithmetic_share(work: Callable[[], object]) -> float:
+    with torch.profiler.profile() as profile:
+        whole = seconds(work)
+    counted = (e for e in profile.key_averages() if ARITHMETIC.fullmatch(e.key))
+    return sum(event.self_cpu_time_total for event in counted) / 1e6 / whole
+
+
 def arithmetic() -> None:
-    for benchmark, name in (("split_mnist", "gen_mir"), ("split_cifar10", "ae_mir")):
-        work = ten_batches(benchmark, name)
-        with torch.profiler.profile() as profile:
-            whole = seconds(work)
-        counted = (e for e in profile.key_averages() if ARITHMETIC.fullmatch(e.key))
-        share = sum(event.self_cpu_time_total for event in counted) / 1e6 / whole
-        show(f"tensor arithmetic in {name}, under the profiler", f"{share:.0%}", "70%")
+    cases = {
+        "gen_mir": ten_batches("split_mnist", "gen_mir"),
+        "gen_mir, replaying 100": ten_batches("split_mnist", "gen_mir", "learner.replayed=100"),
+        "ae_mir": ten_batches("split_cifar10", "ae_mir"),
+    }
+    shares = medians({name: partial(arithmetic_share, work) for name, work in cases.items()})
+    for name, share in shares.items():
+        show(f"tensor arithmetic in {name}", f"{share:.0%} under the profiler", "70%")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from everplay.replay import Batch
+from everplay.replay.engines.losses import soft_cross_entropy
 from everplay.replay.upload import upload
 
 _CROP, _SHIFT = 1 / 8, 1 / 14  # of the side
@@ -56,6 +58,27 @@ def augmented(images: Tensor, kind: str, rng: np.random.Generator) -> Tensor:
     grid = sources.view(-1, 2, height, width).permute(0, 2, 3, 1).to(images.dtype)
     mode = "bilinear" if kind == "affine" else "nearest"
     return functional.grid_sample(images, grid, mode, "border", align_corners=False)
+
+
+def mixed(batch: Batch, first: int, most: float, rng: np.random.Generator) -> Batch:
+    """Mixup (Zhang et al. 2018): rows from `first` on take up to `most` of another row and label.
+
+    `batch` has labels and masks. A mixed row may use the classes of both. Token ids do not mix.
+    """
+    inputs, labels, masks = (torch.as_tensor(part) for part in batch[1:4])
+    if not inputs.is_floating_point():
+        return batch
+    partners, shares = rng.permutation(len(inputs)), most * rng.random(len(inputs), np.float32)
+    partners[:first] = range(first)
+    others, weights = upload(partners, inputs.device), upload(shares, inputs.device)
+
+    def mix(rows: Tensor) -> Tensor:
+        by_row = weights.view(-1, *[1] * (rows.ndim - 1)).to(rows.dtype)
+        return rows.lerp(rows.index_select(0, others), by_row)
+
+    odds = mix(functional.one_hot(labels, masks.shape[1]).float()).where(masks | masks[others], -1)
+    new = [x.numpy() if isinstance(batch.inputs, np.ndarray) else x for x in (mix(inputs), odds)]
+    return Batch(soft_cross_entropy, new[0], targets=new[1])
 
 
 @lru_cache(4)

@@ -12,6 +12,6 @@ benchmark:
   tuned:
     any: {criterion: 1}
     online: {learning_rate: 0.1}
-    er_plus: {iterations: 1, replayed: 90, augment: crop_flip}
+    er_plus: {iterations: 1, replayed: 60, augment: crop_flip, mixup: 0.5}
     er: {learning_rate: 0.1}
     er_mir: {learning_rate: 0.05}  # as an author advises: the published 0.1 fell short in reruns

@@ -13,5 +13,5 @@ benchmark:
   tuned:
     any: {candidates: 25, criterion: 1}
     online: {learning_rate: 0.1}
-    er_plus: {iterations: 1, replayed: 90, augment: crop_flip}
+    er_plus: {iterations: 1, replayed: 60, augment: crop_flip, mixup: 0.5}
     er: {learning_rate: 0.1, iterations: 3}

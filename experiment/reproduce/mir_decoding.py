@@ -88,18 +88,29 @@ _LATENTS = {
     for name in ("ae_random", "ae_mir")
 } | {"ae_mir_5000_sharp": "learner=ae_mir memory_slots=5000 learner.autoencode_incoming=false"}
 _METRICS = {"retained": "Accuracy", "forgetting": "Forgetting", "stored_bytes": "Bytes stored"}
+_SHORT = "online", "ae_random", "ae_mir"
+_ON_CIFAR = "benchmark=split_cifar10 "
+_SHORTENED = f"{_ON_CIFAR}examples_per_task=2000 memory_slots=5000 learner={','.join(_SHORT)}"
 _COMPRESSED = Study(
     "the MIR paper's compressed replay on Split CIFAR-10",
     [
-        Sweep(name, f"benchmark=split_cifar10 {settings}", 4000, 1, not name.endswith("_5000"))
-        for name, settings in _LATENTS.items()
+        Sweep("shortened", _SHORTENED, 600, 1),
+        *(Sweep(name, _ON_CIFAR + settings, 4000, 1, True) for name, settings in _LATENTS.items()),
     ],
     [
+        Layout(
+            "split_cifar10 shortened, 5000 latents",
+            ["Learner", *_METRICS.values()],
+            {
+                name: [Cell("shortened", {"learner.name": name}, metric) for metric in _METRICS]
+                for name in _SHORT
+            },
+        ),
         Layout(
             "split_cifar10, by the number of latents",
             ["Learner", *_METRICS.values()],
             {name: [Cell(name, {}, metric) for metric in _METRICS] for name in _LATENTS},
-        )
+        ),
     ],
 )
 

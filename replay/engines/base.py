@@ -95,9 +95,6 @@ class Engine(ABC):
     def stepped(self, gradient: Vector, rate: float) -> Vector:
         """The weights that one plain SGD step would give. Nothing is changed."""
 
-    def lookahead(self, batch: Batch, rate: float) -> Vector:
-        return self.stepped(self.gradient(batch), rate)
-
     @property
     @abstractmethod
     def weights(self) -> Vector:

@@ -188,10 +188,10 @@ class CompiledEngine(Engine):
         count, kind = len(inputs), losses.KINDS.get(loss)
         if kind is None:
             raise ValueError(f"The compiled engine lacks the loss {loss}; use engine='torch'.")
-        if kind in (losses.SQUARED_ERROR, losses.BINARY_CROSS_ENTROPY):
-            labels = _NO_LABELS
-        else:
+        if kind in (losses.CROSS_ENTROPY, losses.HUBER):
             labels = _checked("labels", labels, _INT, (count,))
+        else:
+            labels = _NO_LABELS
         if kind == losses.HUBER:
             return kind, labels, _checked("targets", targets, _FLOAT, (count,))
         if kind == losses.CROSS_ENTROPY and targets is None:

@@ -1,7 +1,7 @@
 """The torch engine: any module, loss and device. It defines what the compiled one must give."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import numpy as np
@@ -116,9 +116,7 @@ class TorchEngine(Engine):
         self.latest_loss = summed / count
 
     def stepped(self, gradient: Tensor, rate: float) -> Tensor:
-        if self.max_norm < math.inf:
-            gradient = gradient * self._clip([gradient])
-        return self.snapshot().sub_(gradient, alpha=rate)
+        return self.snapshot().sub_(self._clipped([gradient])[0], alpha=rate)
 
     @property
     def weights(self) -> Tensor:
@@ -164,7 +162,21 @@ class TorchEngine(Engine):
     def forward(self, inputs: Tensor, at: Tensor | None = None, *, training: bool) -> Tensor:
         """The module's outputs, which autograd can follow back to the inputs."""
         self._set_mode(training)
-        return self._forward(inputs, at)
+        return self._forward(inputs, None if at is None else self.parts(at))
+
+    def imagined(self, batch: Batch, rate: float) -> Callable[[Tensor], Tensor]:
+        """`forward` in evaluation mode after a plain SGD step, without the cost of flat vectors."""
+        with self.drawing():
+            gradients = self._clipped(self._gradients([batch]))
+        with torch.no_grad():
+            stepped = iter(torch._foreach_add(self._trained, gradients, alpha=-rate))
+        weights = [next(stepped) if part.requires_grad else part for part in self._parameters]
+
+        def outputs(inputs: Tensor) -> Tensor:
+            self._set_mode(False)
+            return self._forward(inputs, weights)
+
+        return outputs
 
     def drawing(self) -> AbstractContextManager[None]:
         """Seeds the module's own randomness, if it has any."""
@@ -180,7 +192,7 @@ class TorchEngine(Engine):
                 norm.eval()
             self._modes = [training, *(part.training for part in self._parts)]
 
-    def _forward(self, inputs: Tensor, at: Tensor | None) -> Tensor:
+    def _forward(self, inputs: Tensor, at: list[Tensor] | None) -> Tensor:
         def choose_statistics(norm: nn.Module, given: tuple[Tensor, ...]) -> None:
             norm.training = given[0].numel() > given[0].shape[1]
 
@@ -193,7 +205,7 @@ class TorchEngine(Engine):
             else:
                 # Imagined weights must leave no trace in the real running statistics.
                 state = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-                state.update(zip(self._named, self.parts(at), strict=True))
+                state.update(zip(self._named, at, strict=True))
                 result = torch.func.functional_call(self.module, state, (inputs,))
         return result
 
@@ -214,9 +226,7 @@ class TorchEngine(Engine):
         if self._plain_sgd:
             self._descend(gradients)
             return
-        if self.max_norm < math.inf:
-            gradients = list(torch._foreach_mul(gradients, self._clip(gradients)))
-        for parameter, part in zip(self._trained, gradients, strict=True):
+        for parameter, part in zip(self._trained, self._clipped(gradients), strict=True):
             # A fused optimiser needs the weight's own layout, which autograd does not promise.
             fits = part.stride() == parameter.stride()
             parameter.grad = part if fits else torch.empty_like(parameter).copy_(part)
@@ -226,8 +236,8 @@ class TorchEngine(Engine):
     @torch.no_grad()
     def _descend(self, gradients: list[Tensor]) -> None:
         rate = self.rate
-        if self.max_norm < math.inf and self._on_gpu:
-            gradients = list(torch._foreach_mul(gradients, self._clip(gradients)))
+        if self._on_gpu:
+            gradients = self._clipped(gradients)
         elif self.max_norm < math.inf:
             rate *= self._clip(gradients).item()
         torch._foreach_add_(self._trained, gradients, alpha=-rate)
@@ -237,6 +247,11 @@ class TorchEngine(Engine):
         if not self._on_gpu or self._unchecked >= _LOSSES_BETWEEN_CHECKS:
             self._unchecked = 0
             self._record_loss(loss.item())
+
+    def _clipped(self, gradients: list[Tensor]) -> list[Tensor]:
+        if self.max_norm == math.inf:
+            return gradients
+        return list(torch._foreach_mul(gradients, self._clip(gradients)))
 
     def _clip(self, gradients: list[Tensor]) -> Tensor:
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))

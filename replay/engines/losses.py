@@ -17,9 +17,18 @@ def binary_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
     return losses.masked_fill(batch.targets < 0, 0).sum(dim=1)
 
 
-CROSS_ENTROPY, BINARY_CROSS_ENTROPY, HUBER, SQUARED_ERROR = range(4)
+def soft_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """targets (rows, classes) are probabilities, or negative to mask a class out. → (rows,)"""
+    assert batch.targets is not None
+    hidden = batch.targets < 0
+    logarithms = outputs.masked_fill(hidden, -torch.inf).log_softmax(1).masked_fill(hidden, 0)
+    return -(batch.targets * logarithms).sum(1)
+
+
+CROSS_ENTROPY, SOFT_CROSS_ENTROPY, BINARY_CROSS_ENTROPY, HUBER, SQUARED_ERROR = range(5)
 KINDS: dict[object, int] = {
     cross_entropy: CROSS_ENTROPY,
+    soft_cross_entropy: SOFT_CROSS_ENTROPY,
     binary_cross_entropy: BINARY_CROSS_ENTROPY,
     huber: HUBER,
     squared_error: SQUARED_ERROR,
@@ -57,15 +66,18 @@ def row_loss(
             summed += error * error
             gradient[i] = scale * 2 * error / width
         return summed / width
-    top = np.float32(-np.inf)
+    top, soft = np.float32(-np.inf), kind == SOFT_CROSS_ENTROPY
     for i in range(width):
-        if targets.size and given[i] == 0:
+        if targets.size and (given[i] < 0 if soft else given[i] == 0):
             out[i] = -np.inf
         top = max(top, out[i])
     for i in range(width):
         gradient[i] = math.exp(out[i] - top)
         summed += gradient[i]
-    share = scale / summed
+    share, loss = scale / summed, math.log(summed) + top
     for i in range(width):
-        gradient[i] = share * gradient[i] - (scale if i == chosen[row] else 0.0)
-    return float(math.log(summed) + top - out[chosen[row]])
+        wanted = max(given[i], 0.0) if soft else 1.0 * (i == chosen[row])
+        gradient[i] = share * gradient[i] - scale * wanted
+        if wanted:
+            loss -= wanted * out[i]
+    return float(loss)

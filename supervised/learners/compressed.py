@@ -16,7 +16,7 @@ from everplay.supervised.augmentation import looks_like_images
 from everplay.supervised.autoencoders import Autoencoder, latent_shape
 from everplay.supervised.classifier import ROWS_PER_PASS, Classifier
 from everplay.supervised.inputs import as_numpy
-from everplay.supervised.learners.decoding import DecodingClassifier, divergence, entropy
+from everplay.supervised.learners.decoding import DecodingClassifier, Network, divergence, entropy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.networks import Shape
 
@@ -198,18 +198,18 @@ class CompressedMIRClassifier(CompressedClassifier):
             return candidates
         incoming = self.objective.labelled(self._inputs(images), rows)
         with self.engine.undisturbed():  # or sharp images would enter the running statistics
-            virtual = self.engine.lookahead(incoming, method.virtual_rate)
+            virtual = self.engine.imagined(incoming, method.virtual_rate)
         searched = self._search(images, virtual)
         distances = torch.cdist(searched.flatten(1), self._stored(candidates).flatten(1))
         nearest = distances.topk(min(method.neighbours, len(candidates)), largest=False).indices
         return np.resize(candidates[as_numpy(nearest).T], method.replayed)
 
     @torch.enable_grad()
-    def _search(self, images: Tensor, virtual: Tensor) -> Tensor:
+    def _search(self, images: Tensor, virtual: Network) -> Tensor:
         """One step to where the old and virtual predictions differ, and each is confident."""
         method, latents = self.method, self._old_coder.encode(images).requires_grad_()
         inputs = self._inputs(self._old_coder.decode(latents))
-        old, new = self._old_module(inputs), self.engine.forward(inputs, virtual, training=False)
+        old, new = self._old_module(inputs), virtual(inputs)
         doubt = entropy(old) + entropy(new)
         gain = (method.kl_weight * divergence(old, new) - method.entropy_weight * doubt).sum()
         return latents.detach() + method.search_rate * torch.autograd.grad(gain, latents)[0]

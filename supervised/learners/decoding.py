@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from everplay.supervised.networks import Shape
 from everplay.supervised.trees import map_arrays, own_tensor
 
 _ADAM_RATE = 1e-3
+
+Network = Callable[[Tensor], Tensor]
 
 
 class DecodingClassifier[Coder: (VAE, Autoencoder)](Classifier):

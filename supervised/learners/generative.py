@@ -11,10 +11,11 @@ from torch.nn import functional
 
 from everplay.replay import Batch, Rows
 from everplay.replay.checks import check_choice, number
+from everplay.replay.engines.losses import soft_cross_entropy
 from everplay.replay.seeding import seeded
 from everplay.supervised.autoencoders import VAE
 from everplay.supervised.classifier import NO_TASK, Classifier
-from everplay.supervised.learners.decoding import DecodingClassifier, divergence, entropy
+from everplay.supervised.learners.decoding import DecodingClassifier, Network, divergence, entropy
 from everplay.supervised.method import Method, Setup
 from everplay.supervised.networks import Shape
 from everplay.supervised.trees import map_arrays
@@ -74,13 +75,7 @@ def _generator_loss(outputs: Tensor, batch: Batch) -> Tensor:
     return outputs @ batch.targets  # type: ignore[operator]
 
 
-def _soft_cross_entropy(outputs: Tensor, batch: Batch) -> Tensor:
-    """targets (rows, classes) are probabilities. → (rows,)"""
-    assert batch.targets is not None
-    return functional.cross_entropy(outputs, batch.targets, reduction="none")
-
-
-_LOSSES = _generator_loss, _soft_cross_entropy
+_LOSSES = _generator_loss, soft_cross_entropy
 
 
 class GenClassifier(DecodingClassifier[VAE]):
@@ -121,7 +116,7 @@ class GenClassifier(DecodingClassifier[VAE]):
         labels = functional.one_hot(asarray(rows["label"]), self._classes).to(images.dtype)
         terms = asarray(np.array([1, beta])).to(images.dtype)
         for_coder = Batch(_generator_loss, images, targets=terms)
-        for_module = Batch(_soft_cross_entropy, self._inputs(images), targets=labels)
+        for_module = Batch(soft_cross_entropy, self._inputs(images), targets=labels)
         if self._replaying:
             for_coder, for_module = self._with_replay(for_coder, for_module)
         for _ in range(method.iterations):
@@ -181,18 +176,18 @@ class GenMIRClassifier(GenClassifier):
         images, rate = for_coder.inputs, method.learning_rate
         for_coder, for_module = self._previous or (for_coder, for_module)
         if method.search_generator:
-            virtual = self._coder_engine.lookahead(for_coder, rate)
+            virtual = self._coder_engine.imagined(for_coder, rate)
             with self._coder_engine.drawing():
                 first = self._search(self._generator_gain, images, first, virtual)
         if method.search_classifier:
             with self.engine.undisturbed():
-                virtual = self.engine.lookahead(for_module, rate)
+                virtual = self.engine.imagined(for_module, rate)
             second = self._search(self._classifier_gain, images, second, virtual)
         return first, second
 
     @torch.enable_grad()
     def _search(
-        self, gain: Callable[[Tensor, Tensor], Tensor], images: Tensor, noise: Tensor, at: Tensor
+        self, gain: Callable[[Tensor, Network], Tensor], images: Tensor, noise: Tensor, at: Network
     ) -> Tensor:
         method, latents = self.method, noise
         if method.variant == "paper":
@@ -206,13 +201,13 @@ class GenMIRClassifier(GenClassifier):
             latents = latents + method.search_rate * torch.autograd.grad(total, latents)[0]
         return torch.where(latents.isfinite().all(1, keepdim=True), latents.detach(), noise)
 
-    def _classifier_gain(self, images: Tensor, virtual: Tensor) -> Tensor:
+    def _classifier_gain(self, images: Tensor, virtual: Network) -> Tensor:
         method, inputs = self.method, self._inputs(images)
-        old, new = self._old_module(inputs), self.engine.forward(inputs, virtual, training=False)
+        old, new = self._old_module(inputs), virtual(inputs)
         return method.kl_weight * divergence(old, new) - method.entropy_weight * entropy(old)
 
-    def _generator_gain(self, images: Tensor, virtual: Tensor) -> Tensor:
-        after = self._coder_engine.forward(images, virtual, training=False)
+    def _generator_gain(self, images: Tensor, virtual: Network) -> Tensor:
+        after = virtual(images)
         gain: Tensor = self.method.elbo_weight * (after - self._old_coder(images)).sum(1)
         if self.method.variant == "paper":
             return gain

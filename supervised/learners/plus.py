@@ -1,4 +1,4 @@
-"""er_plus: ER-ACE with a class-balanced memory, more replay, augmentation and averaged weights."""
+"""er_plus: ER-ACE with a balanced memory, more replay, regularisers and averaged weights."""
 
 import copy
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ from everplay.replay import (
 )
 from everplay.replay.batch import Array, in_parts
 from everplay.replay.checks import number
+from everplay.supervised.augmentation import mixed
 from everplay.supervised.classifier import Classifier
 from everplay.supervised.learners.ace import ERACE, ACEClassifier, AsymmetricReplay
 from everplay.supervised.method import Setup
@@ -33,20 +34,30 @@ _MOST_AVERAGED = 250  # batches, so that the average keeps up on an endless stre
 class JointReplay(AsymmetricReplay):
     """One mean over all rows, in one pass, so that BatchNorm sees old and new classes together."""
 
+    mixup: float = 0.0
+
     def update(self, learner: Learner, incoming: Slots) -> None:
         batch = learner.batch(np.concatenate((incoming, learner.recall(incoming, self.replayed))))
-        learner.engine.step(self.masked(learner, batch, len(incoming)))
+        batch = self.masked(learner, batch, len(incoming))
+        if self.mixup:
+            batch = mixed(batch, len(incoming), self.mixup, learner.rng)
+        learner.engine.step(batch)
 
 
 @dataclass
 class ERPlus(ERACE):
-    """`averaging` is the share of the batches so far that the weights' average spans."""
+    """`averaging` is the share of the batches so far that the weights' average spans.
+
+    The weights shrink by `weight_decay` once a batch, however many `iterations` it takes.
+    """
 
     learning_rate: float = number(0.1, 0, above=True)
     iterations: int = number(3, 1)
     replayed: int = number(50, 1)
     augment: str = "auto"
     averaging: float = number(0.05, 0, 1)
+    mixup: float = number(0.0, 0, 0.5)
+    weight_decay: float = number(0.0003, 0, 0.1)
     balanced: bool = True
     masked: bool = True
 
@@ -54,7 +65,7 @@ class ERPlus(ERACE):
         return ClassBalanced() if self.balanced else Reservoir()
 
     def rule(self) -> AsymmetricReplay:
-        return JointReplay(self.replayed)
+        return JointReplay(self.replayed, mixup=self.mixup)
 
     def build(self, module: nn.Module, setup: Setup) -> Classifier:
         return ERPlusClassifier(module, self, setup)
@@ -82,6 +93,7 @@ class ERPlusClassifier(ACEClassifier):
         size = max(self.method.replayed // _REPLAYED_PER_INCOMING, _LEAST_INCOMING)
         for some in in_parts(rows, size):
             super()._learn(some)
+            self.engine.shrink(self.method.weight_decay)
             self._batches += 1
             rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
             self._average.follow(self.engine, rate, buffer_rate=rate)

@@ -10,7 +10,7 @@ from torch import nn
 
 from everplay.replay import Batch, cross_entropy, huber, make_engine, squared_error
 from everplay.replay.engines import CompiledEngine, TorchEngine, kernels
-from everplay.replay.engines.losses import binary_cross_entropy
+from everplay.replay.engines.losses import binary_cross_entropy, soft_cross_entropy
 
 both_engines = pytest.mark.parametrize("engine", ["compiled", "torch"])
 
@@ -26,7 +26,10 @@ def random_batch(rng, inputs, outputs):
     x = (rng.normal(size=(rows, inputs)) * (rng.random((rows, inputs)) < dense)).astype("f")
     labels = rng.integers(outputs, size=rows)
     mask = (rng.random((rows, outputs)) < 0.5) | np.eye(outputs, dtype=bool)[labels]
+    odds = mask * rng.random(mask.shape)
+    odds = np.where(mask, odds / odds.sum(1, keepdims=True), -1).astype("f")
     batch = [
+        Batch(soft_cross_entropy, x, None, odds),
         Batch(cross_entropy, x, labels),
         Batch(cross_entropy, x, labels, mask),
         Batch(huber, x, labels, 2 * rng.normal(size=rows).astype("f")),
@@ -34,7 +37,7 @@ def random_batch(rng, inputs, outputs):
         Batch(
             binary_cross_entropy, x, None, np.where(mask, rng.random(mask.shape), -1).astype("f")
         ),
-    ][rng.integers(5)]
+    ][rng.integers(6)]
     return batch._replace(weights=rng.random(rows).astype("f")) if rng.random() < 0.5 else batch
 
 
@@ -74,7 +77,7 @@ def test_the_engines_agree_on_any_shape(seed):
         engine.apply(0.5 * engine.gradient(d))
         engine.move_toward(start, 0.25)
         engine.shrink(0.1)
-        ahead = engine.lookahead(a, 0.1)
+        ahead = engine.stepped(engine.gradient(a), 0.1)
         arrays = (
             engine.outputs(b.inputs),
             engine.outputs(b.inputs, ahead),
@@ -180,7 +183,8 @@ def test_torch_engine_trains_channels_last_and_leaves_frozen_weights_alone():
     net.to(memory_format=torch.channels_last)
     engine = make_engine(net, torch.optim.SGD(net.parameters(), 0.1))
     batch = Batch(cross_entropy, torch.randn(5, 3, 5, 5), torch.randint(2, (5,)))
-    expected = engine.outputs(batch.inputs, engine.lookahead(batch, 0.1))
+    expected = engine.outputs(batch.inputs, engine.stepped(engine.gradient(batch), 0.1))
+    torch.testing.assert_close(engine.imagined(batch, 0.1)(batch.inputs), expected)
     engine.apply(engine.gradient(batch))
     nn.functional.cross_entropy(plain(batch.inputs), batch.labels).backward()
     torch.optim.SGD(plain.parameters(), 0.1).step()

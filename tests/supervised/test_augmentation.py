@@ -3,8 +3,9 @@ import pytest
 import torch
 from torch import nn
 
+from everplay.replay.batch import Batch, cross_entropy
 from everplay.supervised import make_learner
-from everplay.supervised.augmentation import augmented
+from everplay.supervised.augmentation import augmented, mixed
 
 
 def varied(image, kind, count=400):
@@ -57,3 +58,27 @@ def test_a_grid_of_token_ids_is_no_image():
         make_learner("er", module, augment="crop").observe(ids, [0])
     given = torch.as_tensor(ids)
     assert augmented(given, "auto", np.random.default_rng(0)) is given
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mixups_loss_is_that_of_both_labels_by_their_share_of_the_input(seed):
+    rng, rows = np.random.default_rng(seed), torch.eye(12)  # a mixed row shows what it is made of
+    labels, outputs = torch.tensor(rng.integers(4, size=12)), torch.tensor(rng.normal(size=(12, 4)))
+    masks = torch.tensor(rng.random((12, 4)) < 0.3) | torch.eye(4, dtype=bool)[labels]
+    batch = mixed(Batch(cross_entropy, rows, labels, masks), 3, 0.4, rng)
+    shares = batch.inputs.double()
+    assert batch.inputs[:3].equal(rows[:3]) and 0.6 <= shares.diag().min() < 0.9
+    allowed = shares @ masks.double() > 0
+    logarithms = outputs.where(allowed, -1e9).log_softmax(1)
+    torch.testing.assert_close(batch.loss(outputs, batch), -(shares * logarithms[:, labels]).sum(1))
+
+
+def test_er_plus_mixes_what_it_replays_but_not_token_ids():
+    seen, ids = [], np.arange(10)[:, None]
+    for module, x in ((nn.Linear(1, 2), ids * 1.0), (nn.EmbeddingBag(10, 2), ids)):
+        module.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+        learner = make_learner("er_plus", module, seed=0, mixup=0.5)
+        for _ in range(2):
+            learner.observe(x, ids % 2)
+        whole = seen[-1] % 1 == 0
+        assert whole[:10].all() and whole[10:].all() == (x is ids)

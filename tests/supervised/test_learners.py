@@ -239,7 +239,7 @@ def test_der_pp_holds_on_to_the_logits_from_insertion(engine):
 
 @both_engines
 def test_er_plus_takes_one_mean_masks_long_absent_classes_and_averages(engine):
-    settings = {"iterations": 1, "replayed": 500, "averaging": 1}
+    settings = {"iterations": 1, "replayed": 500, "averaging": 1, "weight_decay": 0.1}
     learner, net = pair("er_plus", engine=engine, **settings)
     batches = [data(seed, 60, labels) for seed, labels in enumerate(([0, 1], [2], [3]))]
     trail = []
@@ -249,6 +249,7 @@ def test_er_plus_takes_one_mean_masks_long_absent_classes_and_averages(engine):
         hidden = torch.zeros(len(y), 4)
         hidden[120:, :2] = torch.inf  # only the third batch comes over 100 examples after them
         descend(net, cross_entropy(net(x) - hidden, y))
+        set_weights(net, 0.9 * flat(net))
         trail.append(flat(net))
     assert_same(learner, net)
     set_weights(net, sum(trail) / 3)
