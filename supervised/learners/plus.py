@@ -91,9 +91,11 @@ class ERPlusClassifier(ACEClassifier):
     def _learn(self, rows: Rows) -> None:
         """A large batch goes in parts, or it would get too few steps and outweigh its replay."""
         size = max(self.method.replayed // _REPLAYED_PER_INCOMING, _LEAST_INCOMING)
+        # At full strength, the decay would wear away weights that learn slowly.
+        decay = self.method.weight_decay * min(self.engine.rate / ERPlus.learning_rate, 1)
         for some in in_parts(rows, size):
             super()._learn(some)
-            self.engine.shrink(self.method.weight_decay)
+            self.engine.shrink(decay)
             self._batches += 1
             rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
             self._average.follow(self.engine, rate, buffer_rate=rate)

@@ -257,6 +257,12 @@ def test_er_plus_takes_one_mean_masks_long_absent_classes_and_averages(engine):
     assert learner.predict(x).equal(net(x).argmax(1)) and not learner.averaged.training
 
 
+def test_er_plus_decays_less_at_a_lower_rate():
+    learner = make_learner("er_plus", network(), learning_rate=0.001, weight_decay=0.1)
+    learner.observe(torch.zeros(1, 5), [0])  # which gives the first weights no gradient
+    torch.testing.assert_close(learner.module[0].weight, 0.999 * network()[0].weight)
+
+
 def test_er_plus_learns_from_a_large_batch_as_from_its_parts():
     (whole, _), (by_parts, _), (x, y) = pair("er_plus"), pair("er_plus"), data(0, 128)
     whole.observe(x, y)
