@@ -16,8 +16,7 @@ benchmark:
     networks: {gen: gated_mlp, gen_mir: gated_mlp}
     gen: {learning_rate: 0.1, replay_weight: 2, depth: 1, beta: 0.2, warm_up: 250}
     gen_mir:
-      iterations: 10
-      replay_weight: 3
+      iterations: 15
       search_generator: false  # as in the paper's Table 1
       search_steps: 2
       kl_weight: 0.1

@@ -12,8 +12,8 @@ _BENCHMARKS = [
         Sweep(f"rotations_{slots}", f"{_PLUS}{_ROTATIONS} memory_slots={slots}", 30, 3)
         for slots in (5120, 500, 200)
     ),
-    Sweep("cifar10_1000", f"{_PLUS}split_cifar10", 1800, 3),
-    Sweep("cifar10_200", f"{_PLUS}split_cifar10 memory_slots=200", 1800, 1),
+    Sweep("cifar10_1000", f"{_PLUS}split_cifar10", 1900, 3),
+    Sweep("cifar10_200", f"{_PLUS}split_cifar10 memory_slots=200", 1900, 1),
 ]
 _WITHOUT = {
     "augmentation": "learner.augment=none learner.mixup=0",
@@ -23,7 +23,7 @@ _WITHOUT = {
     "balance": "learner.balanced=false",
     "mask": "learner.masked=false",
 }
-_ABLATED = {"split_mnist": ("split_mnist", 15, 5), "cifar10_1000": ("split_cifar10", 1800, 1)}
+_ABLATED = {"split_mnist": ("split_mnist", 15, 5), "cifar10_1000": ("split_cifar10", 1900, 1)}
 
 _ER_PLUS = Study(
     "er_plus on four benchmarks, and without each of its parts",

@@ -42,9 +42,9 @@ _GENERATIVE = Study(
     "the MIR paper's generative replay: its rows of Table 1, and Tables 5 and 6",
     [
         Sweep("gen", f"{_ON_BOTH}gen", 70),
-        Sweep("gen_mir", f"{_ON_BOTH}gen_mir", 80),
+        Sweep("gen_mir", f"{_ON_BOTH}gen_mir", 90),
         Sweep("gen_mir_code", f"benchmark={_SPLIT} learner=gen_mir learner.variant=code", 45),
-        Sweep("both_searches", f"benchmark={_PERMUTED} learner=gen_mir {_BOTH_SEARCHES}", 110, 3),
+        Sweep("both_searches", f"benchmark={_PERMUTED} learner=gen_mir {_BOTH_SEARCHES}", 150, 3),
         Sweep("no_search", _ON_BOTH + _NO_SEARCH, 60, 3),
         *(
             Sweep(name, f"benchmark={_SPLIT} learner=gen_mir {setting}", 50, 3)
