@@ -349,4 +349,4 @@ class ERPlus(ERACE):
         new, old = self.network(inputs).tensor_split([len(y)])
         descend(self.optimizer, cross_entropy(torch.cat((self.masked(new, y), old)), labels))
         for average, weights in zip(self.averages, self.weights, strict=True):
-            average.lerp_(weights.data.mul_(1 - self.method.weight_decay), self.method.averaging)
+            average.lerp_(weights.data, self.method.averaging)

@@ -25,6 +25,11 @@ _WITHOUT = {
 }
 _ABLATED = {"split_mnist": ("split_mnist", 15, 5), "cifar10_1000": ("split_cifar10", 1900, 1)}
 
+
+def _has(ablated: str, part: str) -> bool:
+    return (ablated, part) != ("split_mnist", "weight_decay")  # the MLP has no BatchNorm
+
+
 _ER_PLUS = Study(
     "er_plus on four benchmarks, and without each of its parts",
     [
@@ -33,6 +38,7 @@ _ER_PLUS = Study(
             Sweep(f"{name}_no_{part}", f"{_PLUS}{benchmark} {settings}", seconds, seeds, seeds == 1)
             for name, (benchmark, seconds, seeds) in _ABLATED.items()
             for part, settings in _WITHOUT.items()
+            if _has(name, part)
         ),
     ],
     [
@@ -44,7 +50,10 @@ _ER_PLUS = Study(
         Layout(
             "er_plus without each part",
             ["Without", *_ABLATED],
-            {part: [Cell(f"{name}_no_{part}", {}) for name in _ABLATED] for part in _WITHOUT},
+            {
+                part: [Cell(f"{n}_no_{part}", {}) if _has(n, part) else None for n in _ABLATED]
+                for part in _WITHOUT
+            },
         ),
     ],
 )

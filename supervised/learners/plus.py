@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from everplay.replay import (
     ClassBalanced,
@@ -27,6 +28,7 @@ from everplay.supervised.trees import map_arrays, own_tensor
 
 _WINDOW = 100  # examples without a class, after which it counts as an old one
 _LEAST_INCOMING, _REPLAYED_PER_INCOMING = 10, 5
+_USUAL_DECAY = 0.0003
 _MOST_AVERAGED = 250  # batches, so that the average keeps up on an endless stream
 
 
@@ -57,9 +59,17 @@ class ERPlus(ERACE):
     augment: str = "auto"
     averaging: float = number(0.05, 0, 1)
     mixup: float = number(0.0, 0, 0.5)
-    weight_decay: float = number(0.0003, 0, 0.1)
+    weight_decay: float | None = number(None, 0, 0.1)
     balanced: bool = True
     masked: bool = True
+
+    def decay_for(self, module: nn.Module) -> float:
+        """Under BatchNorm, growing weights learn ever more slowly. Elsewhere decay did harm."""
+        decay = self.weight_decay
+        if decay is None:
+            decay = _USUAL_DECAY * any(isinstance(part, _BatchNorm) for part in module.modules())
+        # At full strength, it would wear away weights that learn slowly.
+        return decay * min(self.learning_rate / ERPlus.learning_rate, 1)
 
     def eviction(self) -> Eviction:
         return ClassBalanced() if self.balanced else Reservoir()
@@ -81,6 +91,7 @@ class ERPlusClassifier(ACEClassifier):
     def _start_engine(self) -> None:
         super()._start_engine()
         self.window = _WINDOW if self.method.masked else np.iinfo(np.int64).max
+        self._decay = self.method.decay_for(self.module)
         self.averaged = copy.deepcopy(self.module).eval()
         self._average = make_engine(self.averaged, engine=self.setup.engine)
 
@@ -91,11 +102,10 @@ class ERPlusClassifier(ACEClassifier):
     def _learn(self, rows: Rows) -> None:
         """A large batch goes in parts, or it would get too few steps and outweigh its replay."""
         size = max(self.method.replayed // _REPLAYED_PER_INCOMING, _LEAST_INCOMING)
-        # At full strength, the decay would wear away weights that learn slowly.
-        decay = self.method.weight_decay * min(self.engine.rate / ERPlus.learning_rate, 1)
         for some in in_parts(rows, size):
             super()._learn(some)
-            self.engine.shrink(decay)
+            if self._decay:
+                self.engine.shrink(self._decay)
             self._batches += 1
             rate = 1 / min(max(self.method.averaging * self._batches, 1), _MOST_AVERAGED)
             self._average.follow(self.engine, rate, buffer_rate=rate)

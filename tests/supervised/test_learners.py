@@ -257,10 +257,18 @@ def test_er_plus_takes_one_mean_masks_long_absent_classes_and_averages(engine):
     assert learner.predict(x).equal(net(x).argmax(1)) and not learner.averaged.training
 
 
-def test_er_plus_decays_less_at_a_lower_rate():
-    learner = make_learner("er_plus", network(), learning_rate=0.001, weight_decay=0.1)
-    learner.observe(torch.zeros(1, 5), [0])  # which gives the first weights no gradient
-    torch.testing.assert_close(learner.module[0].weight, 0.999 * network()[0].weight)
+@pytest.mark.parametrize(
+    ("last", "settings", "kept"),
+    [
+        (nn.Identity(), {}, 1),
+        (nn.BatchNorm1d(4), {}, 0.9997),
+        (nn.Identity(), {"learning_rate": 0.001, "weight_decay": 0.1}, 0.999),
+    ],
+)
+def test_er_plus_decays_under_batch_norm_and_less_at_a_lower_rate(last, settings, kept):
+    learner = make_learner("er_plus", network().append(last), **settings)
+    learner.observe(torch.zeros(2, 5), [0, 1])  # which gives the first weights no gradient
+    torch.testing.assert_close(learner.module[0].weight, kept * network()[0].weight)
 
 
 def test_er_plus_learns_from_a_large_batch_as_from_its_parts():
