@@ -27,7 +27,7 @@ from everplay.replay.engines.passes import ONE, ZERO, begin, clear, gradients_of
 from everplay.replay.engines.sparse import sum_of_squares
 
 # Numba's cache watches this file alone, so a test makes any edit of those above change this line.
-SOURCES_DIGEST = "71e1f5811181"
+SOURCES_DIGEST = "250e46189eab"
 
 OUTPUTS, LARGEST = -1, -2  # what `evaluate` can give besides a loss
 STEP_EACH = -1  # as the `start` of `descend`

@@ -22,7 +22,7 @@ def soft_cross_entropy(outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
     assert batch.targets is not None
     hidden = batch.targets < 0
     logarithms = outputs.masked_fill(hidden, -torch.inf).log_softmax(1).masked_fill(hidden, 0)
-    return -(batch.targets * logarithms).sum(1)
+    return -logarithms.mul(batch.targets).sum(1)
 
 
 CROSS_ENTROPY, SOFT_CROSS_ENTROPY, BINARY_CROSS_ENTROPY, HUBER, SQUARED_ERROR = range(5)
