@@ -1,4 +1,4 @@
-"""Random changes to a batch of images, each with its own, in one resampling on their device."""
+"""Random changes to a batch, each row with its own, on its device: resampled images, and mixup."""
 
 from collections.abc import Callable
 from functools import lru_cache
